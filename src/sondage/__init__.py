@@ -1,0 +1,1 @@
+"""Which run next, and is it worth it?"""
