@@ -1,0 +1,203 @@
+"""A program as the simulator: checking its case, and laying it out in a run's folder."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sondage import limits
+from sondage.errors import InputError
+from sondage.names import listing, unknown
+from sondage.simulators import dakota, supervisor
+from sondage.simulators.folder import RUNS, RunFolder
+from sondage.simulators.outcome import Outcome
+from sondage.simulators.reading import STDERR, STDOUT, read_outputs
+from sondage.simulators.settings import SimulatorSettings
+from sondage.simulators.templates import fill, placeholders
+
+_SCRIPT_SUFFIXES = {".bat", ".jl", ".m", ".pl", ".ps1", ".py", ".r", ".sh", ".tcl"}
+_SHELL_WORDS = {"<", ">", ">>", "2>", "2>&1", "|", "&&", "||"}
+
+
+class CommandSimulator:
+    """The program that `settings` describes. Its paths are relative to the study's `folder`."""
+
+    def __init__(self, settings: SimulatorSettings, folder: str | Path) -> None:
+        self.settings = settings
+        self.folder = Path(folder).absolute()
+
+    def check(self, inputs: Collection[str], *, programs: bool = True) -> None:
+        """Raise an InputError for whatever would spoil every run.
+
+        `inputs` names all that `Runner.start` will be given. Pass `programs=False` where the runs go to
+        other machines, whose programs this one need not have.
+        """
+        self._check_files()
+        self._check_placeholders(inputs)
+        if shell_words := _SHELL_WORDS.intersection(self._words()):
+            raise InputError(
+                f"The command has {min(shell_words)!r}, but no shell is used. Standard output is kept in "
+                f"{STDOUT}; give several commands as a list of lists, or put them in a script."
+            )
+        if programs and not self.settings.queue:
+            self._check_programs()
+
+    def fingerprint(self) -> dict[str, str]:
+        """A digest of each thing that determines results, under a name fit for a message.
+
+        The names are "command", "template deck.inp" and "file mesh/part.msh". Time-outs, output patterns
+        and the queue are left out, and so is the place of the study's folder.
+        """
+        self._check_files()
+        command = json.dumps([self.settings.command, self.settings.protocol])
+        parts = {"command": hashlib.sha256(command.encode()).hexdigest()}
+        parts |= {f"template {name}": _digest(self.folder / name) for name in self.settings.templates}
+        parts |= {f"file {place.as_posix()}": _digest(source) for place, source in self._copies().items()}
+        for word in self._words():
+            is_script = Path(word).suffix.lower() in _SCRIPT_SUFFIXES
+            if is_script and _is_outside(word) and os.path.isfile(self.folder / word):
+                parts[f"file {word}"] = _digest(self.folder / word)
+        return parts
+
+    def reread(self, run_id: int) -> Outcome | None:
+        """A finished run's outcome, read from its kept files by today's `outputs` and `converged`.
+
+        None where there is nothing to read again: the folder is gone, or the commands did not end well.
+        """
+        folder = RunFolder.of(self.folder, run_id)
+        before = folder.result()
+        if before is None or not folder.has("completed"):
+            return None
+        return replace(read_outputs(folder.path, self._rules()), seconds=before.seconds)
+
+    def prepare(self, run_id: int, inputs: Mapping[str, object]) -> tuple[RunFolder, str]:
+        """Lay out a fresh attempt, and return its folder and token."""
+        folder = RunFolder.of(self.folder, run_id)
+        attempt = folder.begin(inputs, steps=self._steps(inputs), rules=self._rules())
+        for name in self.settings.files:
+            if (self.folder / name).is_dir():  # Solvers may count on folders that are still empty.
+                for inner, _, _ in os.walk(self.folder / name, followlinks=True):
+                    place = _place(name) / Path(inner).relative_to(self.folder / name)
+                    (folder.path / place).mkdir(parents=True, exist_ok=True)
+        for place, source in self._copies().items():
+            (folder.path / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, folder.path / place)
+        for name in self.settings.templates:
+            target = folder.path / _place(name)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(fill(self._template(name), inputs).encode(errors="surrogateescape"))
+            shutil.copymode(self.folder / name, target)
+        if self.settings.protocol:
+            text = dakota.parameters(run_id, inputs, dakota.responses(self._rules()["outputs"]))
+            (folder.path / dakota.PARAMETERS).write_text(text, encoding="utf-8")
+        return folder, attempt
+
+    def task(self, run_id: int, inputs: Mapping[str, object]) -> Callable[[], Outcome]:
+        """Begin an attempt, and return the call that carries it out on any machine that sees its folder."""
+        return partial(supervisor.run_to_end, *self.prepare(run_id, inputs))
+
+    def _rules(self) -> dict[str, object]:
+        rules = self.settings.model_dump(include={"outputs", "converged", "timeout", "retry_on"})
+        return rules | {"max_bytes": limits.MAX_SIMULATOR_OUTPUT_BYTES}
+
+    def _words(self) -> list[str]:
+        return [word for step in self.settings.command for word in step]
+
+    def _template(self, name: str) -> str:
+        # Surrogates carry every byte through unchanged, whatever the deck's encoding.
+        return (self.folder / name).read_bytes().decode(errors="surrogateescape")
+
+    def _steps(self, inputs: Mapping[str, object]) -> list[list[str]]:
+        def resolve(word: str) -> str:
+            is_beside_study = ".." in Path(word).parts and os.path.exists(self.folder / word)
+            return str(self.folder / word) if is_beside_study else fill(word, inputs)
+
+        steps = [[resolve(word) for word in step] for step in self.settings.command]
+        if self.settings.protocol and dakota.PARAMETERS not in self._words():
+            steps[-1] += [dakota.PARAMETERS, dakota.RESULTS]
+        return steps
+
+    def _written_by_run(self) -> set[Path]:
+        """Files that are never copied in, since one left from a trial by hand would pass for a result."""
+        sources = [*self.settings.outputs.values(), self.settings.converged]
+        names = [STDOUT, STDERR, *(source.file for source in sources if source and source.file)]
+        return set(map(Path, names + ([dakota.PARAMETERS, dakota.RESULTS] if self.settings.protocol else [])))
+
+    def _copies(self) -> dict[Path, Path]:
+        """The source of each file that is copied as it is, by its place in a run's folder."""
+        named = [w for w in self._words() if not _is_outside(w) and os.path.isfile(self.folder / w)]
+        left_out = self._written_by_run() | set(map(_place, self.settings.templates))
+        return {
+            place: source
+            for name in [*self.settings.files, *named]
+            for place, source in _files_under(self.folder / name, _place(name))
+            if place not in left_out
+        }
+
+    def _check_files(self) -> None:
+        for name in self.settings.templates:
+            if not (self.folder / name).is_file():
+                raise InputError(f"The template {name!r} is not a file in {self.folder}. Correct its path.")
+            if _place(name) in self._written_by_run():
+                raise InputError(f"{name!r} is a template, so results cannot be read from it. Rename one.")
+        for name in self.settings.files:
+            source = (self.folder / name).resolve()
+            if not source.exists():
+                raise InputError(f"{name!r}, listed in files, is not in {self.folder}. Correct its path.")
+            if (self.folder / RUNS).resolve().is_relative_to(source):
+                raise InputError(f"{name!r}, listed in files, holds the runs. List the case's own files.")
+
+    def _check_placeholders(self, inputs: Collection[str]) -> None:
+        texts = {name: self._template(name) for name in self.settings.templates}
+        unused = set(inputs)
+        for where, text in [*texts.items(), ("the command", "\n".join(self._words()))]:
+            found = placeholders(text, inputs)
+            if strangers := found.difference(inputs):
+                raise InputError(f"In {where}: {unknown(min(strangers), inputs, 'input')}")
+            unused -= found
+        if unused and not self.settings.protocol:
+            wanted = listing("{{" + name + "}}" for name in inputs if name in unused)
+            raise InputError(
+                f"No template or command word has {wanted}, so the simulator would ignore it. "
+                "Write it where the value belongs, and list that file in templates."
+            )
+
+    def _check_programs(self) -> None:
+        provided = self._copies() | {_place(name): self.folder / name for name in self.settings.templates}
+        for number, (program, *_) in enumerate(self.settings.command):
+            if Path(program) in provided:
+                if not shutil.which(provided[Path(program)]):
+                    raise InputError(
+                        f"{program!r} is not executable. Make it so, or put its interpreter first."
+                    )
+            elif "{{" in program or (number and os.path.dirname(program) and not _is_outside(program)):
+                continue  # Known only in the run: chosen by an input, or built by an earlier command.
+            elif not shutil.which(self.folder / program if os.path.dirname(program) else program):
+                raise InputError(f"The program {program!r} was not found. Install it, or give its full path.")
+
+
+def _is_outside(name: str) -> bool:
+    return bool(Path(name).anchor) or ".." in Path(name).parts
+
+
+def _place(name: str) -> Path:
+    """Where a case file goes in a run's folder: one from outside the study keeps only its last name."""
+    return Path(Path(name).name if _is_outside(name) else name)
+
+
+def _files_under(source: Path, place: Path) -> Iterator[tuple[Path, Path]]:
+    if not source.is_dir():
+        yield place, source
+        return
+    for inner in sorted(source.iterdir()):
+        if inner.name not in ("__pycache__", ".git") and inner.exists():
+            yield from _files_under(inner, place / inner.name)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,52 @@
+"""Recognising processes again, and ending all that a run has started."""
+
+import socket
+from contextlib import suppress
+
+import psutil
+
+HOST = socket.gethostname()
+# Every program of an attempt inherits this, so it is found even after its parent has gone.
+ATTEMPT_VARIABLE = "SONDAGE_ATTEMPT"
+GRACE_SECONDS = 1.0
+
+
+def identity() -> dict[str, object]:
+    process = psutil.Process()
+    return {"host": HOST, "pid": process.pid, "started": process.create_time()}
+
+
+def is_alive(pid: int, started: float) -> bool:
+    """Whether that very process lives: ids are used again, and start times shift when the clock is set."""
+    try:
+        process = psutil.Process(pid)
+        return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def end_attempt(attempt: str, *roots: int) -> None:
+    """End the attempt's programs on this machine, and the trees under `roots`.
+
+    They are asked first, so that a solver can hand back its licence and `mpirun` can end its ranks.
+    """
+    asked = _programs(attempt, roots)
+    if not asked:
+        return
+    for process in asked:
+        with suppress(psutil.Error):
+            process.terminate()
+    psutil.wait_procs(asked, timeout=GRACE_SECONDS)
+    for process in asked | _programs(attempt, ()):
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def _programs(attempt: str, roots: tuple[int, ...]) -> set[psutil.Process]:
+    found = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if pid in roots or process.environ().get(ATTEMPT_VARIABLE) == attempt:
+                found |= {process, *process.children(recursive=True)}
+    return found
