@@ -1,0 +1,83 @@
+"""Columns as numbers or as text."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sondage.arrays import Array, Mask
+from sondage.errors import InputError
+from sondage.names import match
+from sondage.tables.cells import BLANKS, is_blank, tidy, to_number, to_text
+from sondage.tables.decimals import ROW_END, decimal_mark
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def numbers(frame: pd.DataFrame, column: str) -> Array:
+    """A column as float64, with NaN for blanks. Any other text in it is an error."""
+    labels = {str(label): label for label in frame.columns}
+    name = match(column, labels, "column")
+    cells = frame[labels[name]]
+    values, is_text = parse(cells, frame.attrs.get("decimal"))
+    if is_text.any():
+        first, others = int(is_text.argmax()), int(is_text.sum()) - 1
+        raise InputError(
+            f"{_unit(cells).capitalize()} {cells.index[first]}, column {name!r}: {str(cells.iloc[first])[:60]!r} "
+            f"is not a number{f' (nor are {others} more cells)' if others else ''}. "
+            "Write a plain number, with no unit, or leave the cell blank if there is no value."
+        )
+    return values
+
+
+def parse(cells: pd.Series[Any], decimal: str | None) -> tuple[Array, Mask]:
+    """The numbers in a column, NaN elsewhere, and which cells are text rather than numbers or blanks."""
+    if cells.dtype.kind in "biuf":
+        return cells.to_numpy(np.float64, na_value=np.nan, copy=True), np.zeros(len(cells), np.bool_)
+    filled = cells.astype(object).where(cells.notna(), "").tolist()
+    if decimal is None:
+        typed = ROW_END.join(cell if isinstance(cell, str) else "" for cell in filled)
+        decimal = decimal_mark(typed, cells.index.tolist(), unit=f"Column {cells.name!r}, {_unit(cells)}")
+    known = {text: _read(text, decimal) for text in {cell for cell in filled if isinstance(cell, str)}}
+    values = [
+        known[cell] if isinstance(cell, str) else float(cell) if isinstance(cell, Real | Decimal) else None
+        for cell in filled
+    ]
+    return np.array(values, np.float64), np.array([value is None for value in values], np.bool_)
+
+
+def settle(cells: pd.Series[Any], decimal: str) -> pd.Series[Any]:
+    """A column of a file in its final type: int64, float64 or text."""
+    import pandas as pd
+
+    if cells.dtype.kind in "if":
+        return cells
+    values, is_text = parse(cells, decimal)
+    # With no number beside it, "None" or "NA" may be a label.
+    if is_text.any() or (
+        np.isnan(values).all() and any(str(cell).isalpha() for cell in cells.dropna().unique())
+    ):
+        texts = {cell: _text(cell) for cell in cells.dropna().unique()}
+        return cells.map(texts)
+    whole = np.all(np.abs(values) < 2**53) and np.all(values == np.round(values))
+    written_whole = whole and not any(decimal in str(cell) for cell in cells.unique())
+    return pd.Series(values.astype(np.int64) if written_whole else values, cells.index)
+
+
+def _read(text: str, decimal: str) -> float | None:
+    number = to_number(text, decimal)
+    return np.nan if number is None and is_blank(text) else number
+
+
+def _text(cell: object) -> str | float:
+    if isinstance(cell, float):
+        return cell
+    return np.nan if tidy(str(cell)).casefold() in BLANKS else to_text(str(cell))
+
+
+def _unit(cells: pd.Series[Any]) -> str:
+    return "line" if cells.index.name == "line" else "row"
