@@ -15,7 +15,7 @@ from sondage.names import listing, unknown
 from sondage.simulators import dakota, supervisor
 from sondage.simulators.folder import RUNS, RunFolder
 from sondage.simulators.outcome import Outcome
-from sondage.simulators.reading import STDERR, STDOUT, read_outputs
+from sondage.simulators.reading import STDERR, STDOUT, Rules, read_outputs
 from sondage.simulators.settings import SimulatorSettings
 from sondage.simulators.templates import fill, placeholders
 
@@ -56,7 +56,9 @@ class CommandSimulator:
         command = json.dumps([self.settings.command, self.settings.protocol])
         parts = {"command": hashlib.sha256(command.encode()).hexdigest()}
         parts |= {f"template {name}": _digest(self.folder / name) for name in self.settings.templates}
-        parts |= {f"file {place.as_posix()}": _digest(source) for place, source in self._copies().items()}
+        for place, source in self._copies().items():
+            if source.is_file():
+                parts[f"file {place.as_posix()}"] = _digest(source)
         for word in self._words():
             is_script = Path(word).suffix.lower() in _SCRIPT_SUFFIXES
             if is_script and _is_outside(word) and os.path.isfile(self.folder / word):
@@ -78,14 +80,12 @@ class CommandSimulator:
         """Lay out a fresh attempt, and return its folder and token."""
         folder = RunFolder.of(self.folder, run_id)
         attempt = folder.begin(inputs, steps=self._steps(inputs), rules=self._rules())
-        for name in self.settings.files:
-            if (self.folder / name).is_dir():  # Solvers may count on folders that are still empty.
-                for inner, _, _ in os.walk(self.folder / name, followlinks=True):
-                    place = _place(name) / Path(inner).relative_to(self.folder / name)
-                    (folder.path / place).mkdir(parents=True, exist_ok=True)
         for place, source in self._copies().items():
             (folder.path / place).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(source, folder.path / place)
+            if source.is_dir():
+                (folder.path / place).mkdir(exist_ok=True)
+            else:
+                shutil.copy2(source, folder.path / place)
         for name in self.settings.templates:
             target = folder.path / _place(name)
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -100,7 +100,7 @@ class CommandSimulator:
         """Begin an attempt, and return the call that carries it out on any machine that sees its folder."""
         return partial(supervisor.run_to_end, *self.prepare(run_id, inputs))
 
-    def _rules(self) -> dict[str, object]:
+    def _rules(self) -> Rules:
         rules = self.settings.model_dump(include={"outputs", "converged", "timeout", "retry_on"})
         return rules | {"max_bytes": limits.MAX_SIMULATOR_OUTPUT_BYTES}
 
@@ -128,13 +128,13 @@ class CommandSimulator:
         return set(map(Path, names + ([dakota.PARAMETERS, dakota.RESULTS] if self.settings.protocol else [])))
 
     def _copies(self) -> dict[Path, Path]:
-        """The source of each file that is copied as it is, by its place in a run's folder."""
+        """The source of each file and folder that is copied as it is, by its place in a run's folder."""
         named = [w for w in self._words() if not _is_outside(w) and os.path.isfile(self.folder / w)]
         left_out = self._written_by_run() | set(map(_place, self.settings.templates))
         return {
             place: source
             for name in [*self.settings.files, *named]
-            for place, source in _files_under(self.folder / name, _place(name))
+            for place, source in _tree(self.folder / name, _place(name))
             if place not in left_out
         }
 
@@ -189,13 +189,11 @@ def _place(name: str) -> Path:
     return Path(Path(name).name if _is_outside(name) else name)
 
 
-def _files_under(source: Path, place: Path) -> Iterator[tuple[Path, Path]]:
-    if not source.is_dir():
-        yield place, source
-        return
-    for inner in sorted(source.iterdir()):
+def _tree(source: Path, place: Path) -> Iterator[tuple[Path, Path]]:
+    yield place, source
+    for inner in sorted(source.iterdir()) if source.is_dir() else ():
         if inner.name not in ("__pycache__", ".git") and inner.exists():
-            yield from _files_under(inner, place / inner.name)
+            yield from _tree(inner, place / inner.name)
 
 
 def _digest(path: Path) -> str:

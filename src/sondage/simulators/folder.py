@@ -115,13 +115,15 @@ class RunFolder:
             return fault("The run was stopped before it began.")
         try:
             self._file("begun").touch(exist_ok=False)
+            self.write("claim", processes.identity())
         except FileExistsError:
             # Dask and some queues repeat lost work by themselves, which would read the first try's files.
             while self.is_busy():
                 time.sleep(0.2)
             return self.result() or fault("The worker was lost in mid-run.")
+        except OSError as error:
+            return fault(f"The run's folder cannot be written: {error}")
         ended = threading.Event()
-        self.write("claim", processes.identity())
         threading.Thread(target=self._beat, args=[ended], daemon=True).start()
         try:
             outcome = timed(work)

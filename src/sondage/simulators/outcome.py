@@ -39,14 +39,16 @@ def from_readings(readings: Mapping[str, float | str], needed: Collection[str]) 
     """The outcome for a number, or the reason for having none, per output. One needed output is enough."""
     outputs = {name: x for name, x in readings.items() if not isinstance(x, str) and math.isfinite(x)}
     gaps = {name: readings[name] for name in needed if name not in outputs}
-    reason = "\n".join(f"{name}: {x}" if isinstance(x, str) else f"{name} is {x}." for name, x in gaps.items())
+    reason = "\n".join(
+        f"{name}: {x}" if isinstance(x, str) else f"{name} is {x}." for name, x in gaps.items()
+    )
     return failure(reason) if len(gaps) == len(needed) else Outcome("done", outputs, reason)
 
 
 def from_exit_code(who: str, code: int) -> Outcome:
     """The failure or fault that a process's bad exit code stands for."""
     names = {int(known): known.name for known in signal.Signals}
-    # A wrapper script passes on its child's signal as 128 + n, and a program it could not start as 126 or 127.
+    # A wrapper script reports its child's signal as 128 + n, and a program it cannot start as 126 or 127.
     name = names.get(-code if code < 0 else code - 128)
     reason = f"{who} was ended by {name}." if name and code < 0 else f"{who} exited with code {code}."
     return fault(reason) if name in _SIGNALS_FROM_OUTSIDE or code in (126, 127) else failure(reason)

@@ -1,7 +1,10 @@
-"""Recognising processes again, and ending all that a run has started."""
+"""Starting processes that outlive their parent, recognising them again, and ending them."""
 
 import socket
+import subprocess
 from contextlib import suppress
+from pathlib import Path
+from typing import IO
 
 import psutil
 
@@ -9,6 +12,19 @@ HOST = socket.gethostname()
 # Every program of an attempt inherits this, so it is found even after its parent has gone.
 ATTEMPT_VARIABLE = "SONDAGE_ATTEMPT"
 GRACE_SECONDS = 1.0
+
+
+def detach(words: list[str], cwd: Path, out: IO[bytes], errors: IO[bytes]) -> subprocess.Popen[bytes]:
+    """Start a process beyond the reach of the terminal's Ctrl-C, on POSIX and on Windows."""
+    return subprocess.Popen(
+        words,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=out,
+        stderr=errors,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
 
 
 def identity() -> dict[str, object]:

@@ -7,7 +7,7 @@ _PLACEHOLDER = re.compile(r"\{\{[ \t]*([^{}\r\n]+?)[ \t]*\}\}")
 
 
 def placeholders(text: str, names: Collection[str]) -> set[str]:
-    """The names that the text asks for, known or not. Braces around other things, as in `{{1, 2}}`, are text."""
+    """The names that the text asks for, known or not. Other braces, as in `{{1, 2}}`, are plain text."""
     return {name for name in _PLACEHOLDER.findall(text) if name in names or name.isidentifier()}
 
 

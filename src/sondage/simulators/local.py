@@ -1,0 +1,29 @@
+"""Running a program on this machine."""
+
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sondage.simulators import supervisor
+from sondage.simulators.command import CommandSimulator
+from sondage.simulators.processes import HOST
+from sondage.simulators.watching import FolderWatch, Watch, WatchingRunner
+
+
+@dataclass
+class _ChildWatch(FolderWatch):
+    child: subprocess.Popen[bytes]
+
+    def is_going(self) -> bool:
+        return self.child.poll() is None
+
+
+class LocalRunner(WatchingRunner):
+    def __init__(self, simulator: CommandSimulator) -> None:
+        super().__init__(simulator.folder)
+        self.simulator = simulator
+
+    def launch(self, run_id: int, inputs: Mapping[str, object]) -> tuple[Watch, str]:
+        folder, attempt = self.simulator.prepare(run_id, inputs)
+        child = supervisor.spawn(folder, attempt)
+        return _ChildWatch(folder, child), f"{HOST}:{child.pid}"
