@@ -27,8 +27,8 @@ def numbers(frame: pd.DataFrame, column: str) -> Array:
     if is_text.any():
         first, others = int(is_text.argmax()), int(is_text.sum()) - 1
         raise InputError(
-            f"{_unit(cells).capitalize()} {cells.index[first]}, column {name!r}: {str(cells.iloc[first])[:60]!r} "
-            f"is not a number{f' (nor are {others} more cells)' if others else ''}. "
+            f"{_unit(cells).capitalize()} {cells.index[first]}, column {name!r}: "
+            f"{str(cells.iloc[first])[:60]!r} is not a number{f' (and {others} more)' if others else ''}. "
             "Write a plain number, with no unit, or leave the cell blank if there is no value."
         )
     return values

@@ -23,7 +23,7 @@ _PROOF = {
 
 
 def decimal_mark(body: str, places: Sequence[object], separator: str = "", unit: str = "Line") -> str:
-    """The decimal mark that the cells in `body` prove. `places` names its rows, for the error if they do not."""
+    """The decimal mark that the cells in `body` prove. `places` names its rows in an error."""
     if "," not in body and separator != ";":
         return "."
     present = [mark for mark in ".," if mark in body]

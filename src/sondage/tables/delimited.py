@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sondage import limits
 from sondage.errors import InputError
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _HEAD_CHARACTERS = 200_000
+# A table has too few words to choose among all code pages: "°C" would pass for Chinese, and "−1" for Baltic.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 
 
 def read_delimited(data: bytes, decimal: str | None) -> tuple[Layout, pd.DataFrame, str]:
@@ -39,9 +41,11 @@ def read_delimited(data: bytes, decimal: str | None) -> tuple[Layout, pd.DataFra
 def _lines(data: bytes) -> list[str]:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(data).best()
+    decoded = from_bytes(data, cp_isolation=_ENCODINGS).best()
     if decoded is None:
-        raise InputError("This is neither text nor a workbook. Save the table as CSV (UTF-8) or xlsx.")
+        raise InputError(
+            "This is not a workbook, nor text in a known encoding. Save it as CSV UTF-8 or xlsx."
+        )
     text = str(decoded).removeprefix("\ufeff")
     for control in "\0", "\x1a", CELL_END, ROW_END:
         text = text.replace(control, "")
@@ -98,8 +102,8 @@ def _ragged(row: Row, layout: Layout, separator: str) -> InputError:
         remedy = f"Keep the {separator!r} of each blank cell, or start the line with '# ' if it is no run."
     reference = f"the header on line {layout.header.line}" if layout.header.line else "the first row"
     return InputError(
-        f"Line {row.line} ({separator.join(row.cells)[:60]!r}) has {len(row.cells)} cells, "
-        f"but {reference} has {width}. {remedy}"
+        f"Line {row.line} ({separator.join(row.cells)[:60]!r}) does not have the {width} cells "
+        f"of {reference}, but {len(row.cells)}. {remedy}"
     )
 
 
@@ -119,17 +123,21 @@ def _parse(body: str, width: int, plain: set[int], decimal: str) -> pd.DataFrame
     if not body:
         return pd.DataFrame(columns=range(width))
     blanks = [spell(blank) for blank in BLANKS_AMONG_NUMBERS for spell in (str.lower, str.upper, str.title)]
-    return pd.read_csv(
+    options: dict[str, Any] = {"na_values": {column: [*blanks, "NaN"] for column in plain}}
+    # From 3.1 on, pandas rounds correctly unasked and warns if asked.
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+        options["float_precision"] = "round_trip"
+    frame: pd.DataFrame = pd.read_csv(
         io.BytesIO(body.encode()),
         sep=CELL_END,
         lineterminator=ROW_END,
         quoting=csv.QUOTE_NONE,
         names=range(width),
         dtype={column: object for column in range(width) if column not in plain},
-        na_values={column: [*blanks, "NaN"] for column in plain},
         keep_default_na=False,
         skip_blank_lines=False,
         decimal=decimal,
-        float_precision="round_trip",
         low_memory=False,
+        **options,
     )
+    return frame

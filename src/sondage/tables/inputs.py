@@ -50,7 +50,8 @@ _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d:?\d\d)?"
 _DAY = (
     r"\d{4}([-/.]\d\d?){2}|(19|20)\d\d[-/]\d\d|(\d\d?[-/.]){2}(\d{4}|\d\d)|\d{8}[t_]\d{4,6}z?|\d{4}年.*"
-    rf"|\d\d?(st|nd|rd|th|\.)?[- ]?{_MONTH}([-, ]*\d{{2,4}})?|{_MONTH}[- ]\d{{1,4}}(st|nd|rd|th)?(,? \d{{4}})?"
+    rf"|\d\d?(st|nd|rd|th|\.)?[- ]?{_MONTH}([-, ]*\d{{2,4}})?"
+    rf"|{_MONTH}[- ]\d{{1,4}}(st|nd|rd|th)?(,? \d{{4}})?"
 )
 _MOMENT = re.compile(
     rf"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_DAY})([t_, ]+\d\d?[-:.h]\d\d.*)?|{_CLOCK}", re.IGNORECASE

@@ -12,6 +12,7 @@ from sondage.tables.cells import SPREADSHEET_ERRORS, is_blank, is_number, tidy, 
 
 HEAD_ROWS = 300
 
+_RULE = re.compile(r"\s*(?:[-=:+]{3,}\s*)?")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|\S*[/°%^²³·]\S*|-"
     r"|[pnuµμmcdhkMG]?(?:m|g|s|N|Pa|J|W|Wh|V|A|Hz|K|C|F|H|T|L|l|Nm|Ω|[Oo]hm|mol|bar|eV|rad)[23]?"
@@ -45,10 +46,11 @@ class Layout:
 
 
 def is_comment(cells: Sequence[str]) -> bool:
+    """Whether a row is a comment, a code fence or a ruled line."""
     first = cells[0].strip()
-    return (
-        first == "%" or first.startswith(("#", "% ", "```"))
-    ) and first.casefold() not in SPREADSHEET_ERRORS
+    if first == "%" or first.startswith(("#", "% ", "```")):
+        return first.casefold() not in SPREADSHEET_ERRORS
+    return first[:1] in "-=" and all(map(_RULE.fullmatch, cells))
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -67,7 +69,7 @@ def find_layout(head: Sequence[Row]) -> Layout:
     if not head:
         raise InputError("The file is empty. It needs a header row and a row for each run.")
     check_size(0, max(len(row.cells) for row in head))
-    plain = [row for row in head if not is_comment(row.cells) or re.match(r"#\d+$", row.cells[0])] or head
+    plain = [row for row in head if not is_comment(row.cells)] or head
     kinds = {row.line: _kinds(row) for row in head}
     with_numbers = [kinds[row.line] for row in plain if any(kinds[row.line].values())]
     if not with_numbers:
@@ -76,25 +78,37 @@ def find_layout(head: Sequence[Row]) -> Layout:
 
     filled = Counter(column for kind in with_numbers for column in kind)
     counted = Counter(column for kind in with_numbers for column in kind if kind[column])
-    used = {column for column in filled if 2 * filled[column] >= len(with_numbers)} or set(filled)
+    used = {column for column in filled if 2 * filled[column] > len(with_numbers)} or set(filled)
     numeric = frozenset(column for column in counted if 2 * counted[column] >= filled[column])
 
     def spans(row: Row) -> bool:
         named = used & {column for column, cell in enumerate(row.cells) if cell.strip()}
         return 2 * len(named) > len(used) or (not row.cells[0].strip() and named == used - {0})
 
+    def are_numbers(row: Row) -> list[bool]:
+        return [number for column, number in kinds[row.line].items() if column in numeric]
+
     def is_run(row: Row) -> bool:
-        found = [number for column, number in kinds[row.line].items() if column in numeric]
-        return spans(row) and 2 * sum(found) > len(found)
+        return spans(row) and 2 * sum(are_numbers(row)) > len(are_numbers(row))
+
+    def is_words(row: Row) -> bool:
+        return set(are_numbers(row)) == {False}
 
     first = next(filter(is_run, plain), plain[-1])
     above = [row for row in plain if row.line < first.line]
-    wordy = [row for row in above if spans(row) and _is_wordy(kinds[row.line], numeric)]
-    header = _last_header(wordy) if wordy else _commented_header(head, first)
-    if header is None:
-        header = _header_with_numbers(first, above, kinds[first.line], numeric)
+    header = (
+        _last_header([row for row in above if spans(row) and is_words(row)], above)
+        or _commented_header(head, first)
+        # Names may be numbers, as in "angle,400,500", if the first is not.
+        or next((row for row in [*above, first] if spans(row) and are_numbers(row)[:1] == [False]), None)
+        or _made_up_header(first, above)
+    )
     below = next((row for row in plain if row.line > header.line), first)
-    units = header.line > 0 and below.line < first.line and _is_units(below)
+    # Labels such as "H, L" beside a blank result are a run, however like units they look.
+    unlike_a_run = is_words(below) or all(
+        column in numeric for column, cell in enumerate(below.cells) if cell.strip()
+    )
+    units = below.line < first.line and unlike_a_run and _is_units(below)
     return Layout(header, (below if units else header).line + 1, numeric)
 
 
@@ -119,52 +133,52 @@ def _kinds(row: Row) -> dict[int, bool]:
     return {column: is_number(cell) for column, cell in enumerate(row.cells) if not is_blank(cell)}
 
 
-def _is_wordy(kinds: dict[int, bool], numeric: frozenset[int]) -> bool:
-    words = [not kinds[column] for column in sorted(numeric) if column in kinds]
-    return bool(words) and (words[0] or 2 * sum(words) > len(words))
-
-
 def _is_units(row: Row) -> bool:
     cells = [cell for cell in map(tidy, row.cells) if cell]
     units = sum(bool(_UNIT.fullmatch(cell)) and (cell == "-" or not is_blank(cell)) for cell in cells)
     return 2 * units > len(cells) and not any(map(is_number, cells))
 
 
-def _last_header(wordy: list[Row]) -> Row:
+def _last_header(wordy: list[Row], above: list[Row]) -> Row | None:
     """The lowest row of words, units apart. Those above it are titles or names of groups."""
-    *titles, header = wordy
-    if titles and _is_units(header) and titles[-1].line == header.line - 1:
-        *titles, header = titles
-    if titles and (rival := titles[-1]).line == header.line - 1 and len(rival.cells) == len(header.cells):
+    if len(wordy) > 1 and _is_units(wordy[-1]) and wordy[-2].line == wordy[-1].line - 1:
+        wordy = wordy[:-1]
+    if len(wordy) < 2:
+        return wordy[0] if wordy else None
+    rival, header = wordy[-2:]
+    unbroken = set(range(rival.line, header.line)) <= {row.line for row in above}
+    if unbroken and len(rival.cells) == len(header.cells):
         rival_names, names = ({cell.strip() for cell in row.cells} - {""} for row in (rival, header))
         if len(rival_names) >= len(names):
             raise InputError(
-                f"Line {rival.line} ({rival.cells[0]!r}, ...) and line {header.line} ({header.cells[0]!r}, ...) "
-                "could each be the header. Delete the other one, or start it with '# '."
+                f"Line {rival.line} ({rival.cells[0]!r}, ...) and line {header.line} "
+                f"({header.cells[0]!r}, ...) could each be the header. Keep one header row; "
+                "in a run, leave a missing value blank."
             )
     return header
 
 
 def _commented_header(head: Sequence[Row], first: Row) -> Row | None:
     """A header written as a comment, as NumPy and gnuplot do, or one whose first name is "#"."""
-    for line, cells in reversed([row for row in head if row.line < first.line and is_comment(row.cells)]):
+    comments = [row for row in head if row.line < first.line and re.match(r"\s*(#|%( |$))", row.cells[0])]
+    for line, cells in reversed(comments):
         if len(cells) == len(first.cells) + 1 and cells[0].strip() in ("#", "%"):
             cells = cells[1:]
         elif cells[0].strip() != "#":
             cells = [re.sub(r"^\s*#+\s*+(?!of )", "", cells[0]), *cells[1:]]
-        if len(cells) == len(first.cells) and not any(map(is_number, cells)) and "```" not in cells[0]:
+        if len(cells) == len(first.cells) and not any(map(is_number, cells)):
             return Row(line, cells)
     return None
 
 
-def _header_with_numbers(
-    first: Row, above: list[Row], kinds: dict[int, bool], numeric: frozenset[int]
-) -> Row:
-    """The first row if it has a name over numbers, as in "angle,400,500"; else made-up names."""
-    if _is_wordy(kinds, numeric) or (
-        len(first.cells) > 2 and first.cells == [*map(str, range(len(first.cells)))]
-    ):
-        return first
+def _made_up_header(first: Row, above: list[Row]) -> Row:
+    """Names for a table of numbers alone. Any other needs a header, or its first run could be one."""
+    filled = [cell for cell in first.cells if cell]
+    if len(filled) > 2 and filled == [*map(str, range(len(filled)))]:
+        raise InputError(
+            f"Line {first.line} (0, 1, 2, ...) could be a run or the numbers of the columns. "
+            "Give the table a header of names."
+        )
     start = above[0] if above else first
     if not all(all(_kinds(row).values()) for row in [*above, first]):
         raise InputError(

@@ -45,20 +45,20 @@ def as_frame(source: Source) -> pd.DataFrame:
     """A path, data frame, list of dicts or dict of columns as a data frame whose column names are text."""
     import pandas as pd
 
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, (str, os.PathLike)):
         return read_table(source)
     if isinstance(source, pd.DataFrame):
         frame = source
     elif isinstance(source, Mapping):
         try:
-            frame = pd.DataFrame(dict(source))
+            frame = pd.DataFrame({**source})
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"The dict is not a table ({error}). Give each column a list, all of one length, "
                 "or give a list with a dict for each row."
             ) from None
     elif isinstance(source, Sequence) and all(isinstance(row, Mapping) for row in source):
-        frame = pd.DataFrame([dict(row) for row in source])
+        frame = pd.DataFrame(list(source))
     else:
         raise InputError(
             f"This {type(source).__name__} is not a table with named columns. "

@@ -33,8 +33,8 @@ def split(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]
             done = reader.line_num
     except csv.Error as error:
         raise InputError(
-            f"Line {done + 1} ({lines[done].strip()[:60]!r}) has a quote that is not closed, or a cell that is "
-            f"too long ({error}). Close the quote or shorten the cell."
+            f"Line {done + 1} ({lines[done].strip()[:60]!r}) has a quote that is not closed, "
+            f"or a cell that is too long ({error}). Close the quote or shorten the cell."
         ) from None
 
 
@@ -50,6 +50,9 @@ def find_separator(lines: Sequence[str]) -> str:
     scores = {separator: score for separator in _CANDIDATES if (score := _score(head, separator))}
     if not scores:
         return _ONE_COLUMN
+    # Spaces split at tabs too, and would take "Rate: 100" above a tabbed table for a run.
+    if "\t" in scores and scores["\t"][0]:
+        scores.pop(SPACES, None)
     best = max(scores, key=lambda separator: scores[separator])
     has_header, digits = scores[best]
     # Under a lone name, "1,5" is a number and "mild steel" a label.

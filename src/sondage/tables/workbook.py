@@ -23,7 +23,7 @@ def is_workbook(data: bytes) -> bool:
 
 
 def read_workbook(data: bytes, decimal: str | None) -> tuple[Layout, pd.DataFrame, str]:
-    """The layout, the runs by sheet row and column position, and the decimal mark of numbers typed as text."""
+    """The layout, the runs by sheet row and column position, and the decimal mark of text cells."""
     import pandas as pd
 
     values = _values(data)
@@ -44,7 +44,7 @@ def _values(data: bytes) -> dict[int, list[str | float]]:
         _check_unpacked_size(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         shown = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
         ]
@@ -53,6 +53,12 @@ def _values(data: bytes) -> dict[int, list[str | float]]:
             f"The workbook cannot be opened ({error}). Save it again as xlsx or CSV, without a password."
         ) from None
     sheets = [sheet for sheet in shown if sheet.start is not None]
+    # One column of text is a read-me, not a rival table.
+    sheets = [
+        sheet
+        for sheet in sheets
+        if sheet.width > 1 or any(isinstance(row[0], float) for row in sheet.to_python())
+    ] or sheets
     if len(sheets) > 1:
         raise InputError(
             f"Several sheets hold data: {listing(repr(sheet.name) for sheet in sheets)}. "
@@ -75,7 +81,7 @@ def _check_unpacked_size(data: bytes) -> None:
         size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if size > limits.MAX_FILE_BYTES:
             raise InputError(
-                f"The workbook unpacks to {size >> 20:,} MiB; the limit is {limits.MAX_FILE_BYTES >> 20} MiB. "
+                f"The workbook unpacks to more than the limit of {limits.MAX_FILE_BYTES >> 20} MiB. "
                 "Save the runs as CSV."
             )
 

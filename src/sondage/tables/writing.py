@@ -29,8 +29,8 @@ def write_csv(frame: pd.DataFrame, destination: str | os.PathLike[str] | TextIO)
         _replace(Path(destination).expanduser(), text.encode("ascii" if text.isascii() else "utf-8-sig"))
     except OSError as error:
         raise InputError(
-            f"Cannot write {destination}: {error.strerror}. Choose a file in a folder that exists and has room, "
-            "and close it in any spreadsheet."
+            f"Cannot write {destination}: {error.strerror}. Choose a folder that exists and has room, "
+            "and close the file in any spreadsheet."
         ) from None
 
 
