@@ -182,9 +182,7 @@ def test_a_path_that_is_no_table(tmp_path):
 
 
 def test_pandas_is_not_imported_until_needed():
-    subprocess.run(
-        [sys.executable, "-c", "import sys, sondage.tables; assert 'pandas' not in sys.modules"], check=True
-    )
+    subprocess.run([sys.executable, "-c", "import sys, sondage.tables; assert 'pandas' not in sys.modules"], check=True)
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/data")

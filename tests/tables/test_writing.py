@@ -24,9 +24,7 @@ TEXTS = st.text("ab1 ,;.\"'=+-@#%\t\r\nµ", min_size=1, max_size=6).filter(lambd
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
-@given(
-    st.lists(st.tuples(TEXTS, st.floats(allow_nan=False), st.integers(-(2**63) + 1, 2**63 - 1)), max_size=4)
-)
+@given(st.lists(st.tuples(TEXTS, st.floats(allow_nan=False), st.integers(-(2**63) + 1, 2**63 - 1)), max_size=4))
 def test_what_is_written_is_read_back(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "round trip.csv"
     frame = pd.DataFrame([*rows, ("plain", 0.5, 1)], columns=["@label", "x", "n"])

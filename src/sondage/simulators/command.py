@@ -171,9 +171,7 @@ class CommandSimulator:
         for number, (program, *_) in enumerate(self.settings.command):
             if Path(program) in provided:
                 if not shutil.which(provided[Path(program)]):
-                    raise InputError(
-                        f"{program!r} is not executable. Make it so, or put its interpreter first."
-                    )
+                    raise InputError(f"{program!r} is not executable. Make it so, or put its interpreter first.")
             elif "{{" in program or (number and os.path.dirname(program) and not _is_outside(program)):
                 continue  # Known only in the run: chosen by an input, or built by an earlier command.
             elif not shutil.which(self.folder / program if os.path.dirname(program) else program):

@@ -16,6 +16,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from sondage.files import replace_file
 from sondage.simulators import processes
 from sondage.simulators.outcome import Outcome, fault
 
@@ -52,18 +53,7 @@ class RunFolder:
 
     def write(self, name: str, record: object) -> None:
         """Write a record so that it is whole or absent, even after a power cut."""
-        draft = self.records / f"{name}.{uuid.uuid4().hex}.tmp"
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump(record, file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._file(name))
-        with suppress(OSError):  # Windows and some network file systems cannot sync a folder.
-            descriptor = os.open(self.records, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        replace_file(self._file(name), json.dumps(record, indent=1).encode())
 
     def begin(self, inputs: Mapping[str, object], **details: object) -> str:
         """Make the folder afresh for a new attempt, and return that attempt's token."""

@@ -39,9 +39,7 @@ def from_readings(readings: Mapping[str, float | str], needed: Collection[str]) 
     """The outcome for a number, or the reason for having none, per output. One needed output is enough."""
     outputs = {name: x for name, x in readings.items() if not isinstance(x, str) and math.isfinite(x)}
     gaps = {name: readings[name] for name in needed if name not in outputs}
-    reason = "\n".join(
-        f"{name}: {x}" if isinstance(x, str) else f"{name} is {x}." for name, x in gaps.items()
-    )
+    reason = "\n".join(f"{name}: {x}" if isinstance(x, str) else f"{name} is {x}." for name, x in gaps.items())
     return failure(reason) if len(gaps) == len(needed) else Outcome("done", outputs, reason)
 
 

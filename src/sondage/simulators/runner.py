@@ -47,9 +47,7 @@ class Runner(Protocol):
         """Stop local work promptly. Queue jobs stay alive, and finished runs can still be adopted."""
 
 
-def open_runner(
-    simulator: CommandSimulator | FunctionSimulator, workers: int = 1, executor: object = None
-) -> Runner:
+def open_runner(simulator: CommandSimulator | FunctionSimulator, workers: int = 1, executor: object = None) -> Runner:
     """The runner for a simulator, to be closed after use.
 
     `executor` is a `concurrent.futures.Executor`, a Dask client or a Dask scheduler's address. Without

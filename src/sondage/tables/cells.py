@@ -74,8 +74,4 @@ def _needs_guard(text: str) -> bool:
     text = text.lstrip("'")
     if not text or (text[0] == "-" and _PLAIN_NUMBER.fullmatch(text) and not text[-1].isalpha()):
         return False
-    return (
-        text.startswith(("=", "+", "-", "@", "#", "% ", "```"))
-        or text.casefold() in BLANKS
-        or tidy(text) != text
-    )
+    return text.startswith(("=", "+", "-", "@", "#", "% ", "```")) or text.casefold() in BLANKS or tidy(text) != text

@@ -58,9 +58,7 @@ def settle(cells: pd.Series[Any], decimal: str) -> pd.Series[Any]:
         return cells
     values, is_text = parse(cells, decimal)
     # With no number beside it, "None" or "NA" may be a label.
-    if is_text.any() or (
-        np.isnan(values).all() and any(str(cell).isalpha() for cell in cells.dropna().unique())
-    ):
+    if is_text.any() or (np.isnan(values).all() and any(str(cell).isalpha() for cell in cells.dropna().unique())):
         texts = {cell: _text(cell) for cell in cells.dropna().unique()}
         return cells.map(texts)
     whole = np.all(np.abs(values) < 2**53) and np.all(values == np.round(values))

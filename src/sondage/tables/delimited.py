@@ -43,9 +43,7 @@ def _lines(data: bytes) -> list[str]:
 
     decoded = from_bytes(data, cp_isolation=_ENCODINGS).best()
     if decoded is None:
-        raise InputError(
-            "This is not a workbook, nor text in a known encoding. Save it as CSV UTF-8 or xlsx."
-        )
+        raise InputError("This is not a workbook, nor text in a known encoding. Save it as CSV UTF-8 or xlsx.")
     text = str(decoded).removeprefix("\ufeff")
     for control in "\0", "\x1a", CELL_END, ROW_END:
         text = text.replace(control, "")

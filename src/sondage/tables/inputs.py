@@ -33,12 +33,8 @@ _ID_NAME = re.compile(
 )
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|time stamp|datum|fecha)( .*)?")
 _MOMENT_NAME = re.compile(r"(.* )?(time|day|when|start|started|end|finished|created|modified|updated|at|on)")
-_STATUS_NAME = re.compile(
-    r"(.* )?status|(exit|return|error) ?code|(is )?(ok|converged|success|failed|valid|done)"
-)
-_NOTES_NAME = re.compile(
-    r"(.* )?(notes?|comments?|remarks?|description|reason|message|bemerkung(en)?|kommentar)"
-)
+_STATUS_NAME = re.compile(r"(.* )?status|(exit|return|error) ?code|(is )?(ok|converged|success|failed|valid|done)")
+_NOTES_NAME = re.compile(r"(.* )?(notes?|comments?|remarks?|description|reason|message|bemerkung(en)?|kommentar)")
 _UNNAMED = re.compile(r"(unnamed \d+)?")
 
 _STATUS_WORD = re.compile(
@@ -80,8 +76,7 @@ def choose_inputs(
     frame = as_frame(frame)
     columns = list(frame.columns)
     outputs, inputs, ignore = (
-        list(dict.fromkeys(match(name, columns, "column") for name in names))
-        for names in (outputs, inputs, ignore)
+        list(dict.fromkeys(match(name, columns, "column") for name in names)) for names in (outputs, inputs, ignore)
     )
     for name in inputs:
         if name in outputs or name in ignore:
@@ -91,13 +86,7 @@ def choose_inputs(
     skipped = {
         name: reason
         for name in others
-        if (
-            reason := "ignored"
-            if name in ignore
-            else "not named as an input"
-            if inputs
-            else _why_not(frame, name)
-        )
+        if (reason := "ignored" if name in ignore else "not named as an input" if inputs else _why_not(frame, name))
     }
     # With nothing else to explain the outputs, a column that counts 1, 2, 3 is the sweep.
     chosen = (
@@ -109,14 +98,10 @@ def choose_inputs(
         raise InputError("The table has a header but no rows. Add a row for each run.")
     if not chosen:
         reasons = listing(f"{name!r} ({reason})" for name, reason in skipped.items())
-        remedy = (
-            f"Left out: {reasons}. Name the inputs to use." if skipped else "Add a column for each input."
-        )
+        remedy = f"Left out: {reasons}. Name the inputs to use." if skipped else "Add a column for each input."
         raise InputError(f"No column of the table can serve as an input. {remedy}")
     if len(chosen) > limits.MAX_INPUTS:
-        raise InputError(
-            f"The table has {len(chosen)} inputs; the limit is {limits.MAX_INPUTS}. Name those to use."
-        )
+        raise InputError(f"The table has {len(chosen)} inputs; the limit is {limits.MAX_INPUTS}. Name those to use.")
     return InputChoice(chosen, {name: reason for name, reason in skipped.items() if name not in chosen})
 
 
@@ -139,10 +124,7 @@ def _why_not(frame: pd.DataFrame, name: str) -> str | None:
     # Fractions under "ID" are an inner diameter.
     if _ID_NAME.fullmatch(words) and np.all(values == np.round(values)):
         return _ID
-    if (
-        len(frame) > 1
-        and (cells.astype(str)[cells.notna()].nunique() if is_text.any() else len(set(values))) == 1
-    ):
+    if len(frame) > 1 and (cells.astype(str)[cells.notna()].nunique() if is_text.any() else len(set(values))) == 1:
         return "the same in every row"
     if not is_text.any():
         return _why_not_numbers(values, words, len(frame))
@@ -152,9 +134,7 @@ def _why_not(frame: pd.DataFrame, name: str) -> str | None:
         try:
             numbers(frame, name)
         except InputError as error:
-            raise InputError(
-                f"{error} If the column holds labels, name it as an input; or ignore it."
-            ) from None
+            raise InputError(f"{error} If the column holds labels, name it as an input; or ignore it.") from None
     return reason
 
 

@@ -59,9 +59,7 @@ def check_size(rows: int, columns: int) -> None:
         (columns, limits.MAX_TABLE_COLUMNS, "columns"),
     ):
         if count > most:
-            raise InputError(
-                f"The table has {count:,} {what}; the limit is {most:,}. Keep only those needed."
-            )
+            raise InputError(f"The table has {count:,} {what}; the limit is {most:,}. Keep only those needed.")
 
 
 def find_layout(head: Sequence[Row]) -> Layout:
@@ -105,19 +103,14 @@ def find_layout(head: Sequence[Row]) -> Layout:
     )
     below = next((row for row in plain if row.line > header.line), first)
     # Labels such as "H, L" beside a blank result are a run, however like units they look.
-    unlike_a_run = is_words(below) or all(
-        column in numeric for column, cell in enumerate(below.cells) if cell.strip()
-    )
+    unlike_a_run = is_words(below) or all(column in numeric for column, cell in enumerate(below.cells) if cell.strip())
     units = below.line < first.line and unlike_a_run and _is_units(below)
     return Layout(header, (below if units else header).line + 1, numeric)
 
 
 def column_names(header: Row) -> list[str]:
     """The header's names, empty for a column that has none."""
-    names = [
-        to_text(cell) if cell.startswith("'") else re.sub(r"\s*\n\s*", " ", tidy(cell))
-        for cell in header.cells
-    ]
+    names = [to_text(cell) if cell.startswith("'") else re.sub(r"\s*\n\s*", " ", tidy(cell)) for cell in header.cells]
     check_distinct([name for name in names if name], f"Line {header.line}")
     return names
 

@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping[str, Any]] | Mapping[str, Any]"
 
-_SUMMARY = re.compile(
-    r"(?:(?P<sum>(?:grand |sub)?totals?|sum|summe|gesamt)|mean|average|avg|mittelwert):?", re.I
-)
+_SUMMARY = re.compile(r"(?:(?P<sum>(?:grand |sub)?totals?|sum|summe|gesamt)|mean|average|avg|mittelwert):?", re.I)
 _SUMMARY_ROWS = 5
 
 
@@ -96,9 +94,7 @@ def _contents(path: Path) -> bytes:
             data = file.read(size or limits.MAX_FILE_BYTES + 1)
         if len(data) <= limits.MAX_FILE_BYTES:
             return data
-    raise InputError(
-        f"The file is over the limit of {limits.MAX_FILE_BYTES >> 20} MiB. Keep only the runs needed."
-    )
+    raise InputError(f"The file is over the limit of {limits.MAX_FILE_BYTES >> 20} MiB. Keep only the runs needed.")
 
 
 def _refuse_summary(frame: pd.DataFrame) -> None:

@@ -55,9 +55,7 @@ def _values(data: bytes) -> dict[int, list[str | float]]:
     sheets = [sheet for sheet in shown if sheet.start is not None]
     # One column of text is a read-me, not a rival table.
     sheets = [
-        sheet
-        for sheet in sheets
-        if sheet.width > 1 or any(isinstance(row[0], float) for row in sheet.to_python())
+        sheet for sheet in sheets if sheet.width > 1 or any(isinstance(row[0], float) for row in sheet.to_python())
     ] or sheets
     if len(sheets) > 1:
         raise InputError(
