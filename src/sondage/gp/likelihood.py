@@ -1,0 +1,128 @@
+"""The restricted or plain likelihood of an exact GP, with analytic gradients.
+
+With C the correlation matrix plus nuggets, F the trend's terms and z the warped output, the trend's
+coefficients are solved in closed form, and so is the process variance σ² unless noise is given:
+
+    −log L = ½[Q/σ² + ν log 2πσ² + log|C| + log|FᵀC⁻¹F|] + (ν/n) Σ log dy/dz
+
+Q is the weighted sum of squared residuals, and ν is n less the number of terms. The plain likelihood has
+ν = n and no FᵀC⁻¹F. Scaling the Jacobian by ν/n keeps a learnt warp from gaining by shrinking z.
+"""
+
+from dataclasses import dataclass
+from math import exp, log, pi
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from sondage.arrays import Array
+from sondage.gp.linalg import cholesky, orthonormalise
+from sondage.gp.member import Data
+from sondage.gp.output_warps import OUTPUT_WARPS, spread
+from sondage.gp.pairs import Triangle, Within
+from sondage.gp.priors import Prior, slices
+from sondage.gp.spec import GP
+from sondage.gp.trends import Trend
+
+# Just above the rounding error of a factorisation, as a share of the process variance.
+SMALLEST_NUGGET = 1e-13
+# A trend can explain the data exactly; this stands for what rounding leaves.
+SMALLEST_RESIDUAL = 1e-26
+NUGGET = "nugget"
+
+
+class Form:
+    """The parts of a GP, sized for its data. θ joins those of the kernel, both warps and the noise.
+
+    The last part is the log nugget where noise is learnt, and log σ² where it is given and not zero.
+    """
+
+    def __init__(self, spec: GP, data: Data) -> None:
+        self.spec = spec
+        self.kernel, self.input_warp = spec.kernel_and_warp(data.categorical)
+        self.output_warp = OUTPUT_WARPS[spec.output_warp](data.y, spec.trend != "none")
+        if data.noise is None:
+            # Simulators are mostly exact, so it takes some evidence to call a wiggle noise.
+            noise = Prior.of(1, -20, 7, log(SMALLEST_NUGGET), log(100))
+        else:
+            z = self.output_warp.link(self.output_warp.prior.centre).latent(data.y)
+            typical = 2 * log(spread(z))
+            noise = Prior.of(int(data.noise.any()), typical, 5, typical - 20, typical + 20)
+        # Hyperparameters carry over between members whose parts have the same name.
+        priors = {
+            f"structure {spec.structure}": self.kernel.prior,
+            f"input warp {spec.input_warp}": self.input_warp.prior,
+            f"output warp {spec.output_warp}": self.output_warp.prior,
+            NUGGET if data.noise is None else f"variance {spec.output_warp}": noise,
+        }
+        self.prior = Prior.join(*priors.values())
+        self.parts = dict(zip(priors, slices(*priors.values()), strict=True))
+
+    def split(self, theta: Array) -> list[Array]:
+        return [theta[part] for part in self.parts.values()]
+
+
+def nuggets(data: Data, log_slope: Array, noise_theta: Array) -> Array:
+    """Each row's noise variance in latent units, as a share of the process variance."""
+    if data.noise is None:
+        return np.full(len(data), exp(noise_theta[0]))
+    return np.asarray(SMALLEST_NUGGET + (data.noise * np.exp(-log_slope)) ** 2 * np.exp(-noise_theta.sum()))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    value: float  # minus the log likelihood
+    gradient: Array
+    variance: float  # σ²
+
+
+class Likelihood:
+    def __init__(self, form: Form, data: Data) -> None:
+        self.form, self.data = form, data
+        self.terms = Trend.supported(form.spec.trend, data)(data.X)
+        self.restricted = form.spec.likelihood == "restricted"
+        self.freedom = len(data) - self.restricted * self.terms.shape[1]
+        self.triangle = Triangle(len(data))
+        self.unwarped = Within(data.X, self.triangle, data.categorical)
+
+    def __call__(self, theta: Array) -> Evaluation:
+        form, data, triangle, freedom = self.form, self.data, self.triangle, self.freedom
+        kernel_theta, input_theta, output_theta, noise_theta = form.split(theta)
+        warped = len(input_theta) > 0
+        U, pull_warp = form.input_warp(input_theta, data.X)
+        K, pull_kernel = form.kernel(kernel_theta, Within(U, triangle, data.categorical) if warped else self.unwarped)
+        link = form.output_warp.link(output_theta)
+        z = link.latent(data.y)
+        log_slope = link.log_slope(z)
+        nugget = nuggets(data, log_slope, noise_theta)
+        factor, _ = cholesky(lambda: triangle.unpack(K, 1 + nugget))
+
+        # One QR of L⁻¹[F z] gives the trend's determinant, Q, and the direction of the residual.
+        basis, upper = orthonormalise(blas.dtrsm(1.0, factor, np.column_stack([self.terms, z]), lower=True))
+        pivots = upper.diagonal()
+        residual = pivots[-1] ** 2
+        variance_is_free = data.noise is not None and len(noise_theta) > 0
+        variance = exp(noise_theta[0]) if variance_is_free else (residual + SMALLEST_RESIDUAL) / freedom
+        jacobian_share = freedom / len(data)
+        value = 0.5 * (residual / variance + freedom * log(2 * pi * variance)) + np.log(factor.diagonal()).sum()
+        value += jacobian_share * log_slope.sum() + self.restricted * np.log(abs(pivots[:-1])).sum()
+
+        # W = 2·∂(−log L)/∂C = C⁻¹ − (the trend's part, if restricted) − ααᵀ/σ², in the lower triangle.
+        solved = blas.dtrsm(1.0, factor, basis, lower=True, trans_a=True)
+        alpha = solved[:, -1] * pivots[-1]
+        solved[:, -1] = alpha / np.sqrt(variance)
+        inverse, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
+        W = blas.dsyrk(-1.0, solved if self.restricted else solved[:, -1:], 1.0, inverse, lower=True, overwrite_c=True)
+
+        by_kernel, by_point = pull_kernel(triangle.pack(W), warped)
+        by_input = pull_warp(by_point)[0] if warped else input_theta
+        by_log_nugget = 0.5 * W.diagonal() * (nugget if data.noise is None else nugget - SMALLEST_NUGGET)
+        by_noise = np.full(len(noise_theta), by_log_nugget.sum())
+        by_log_slope = np.full(len(data), jacobian_share)
+        if variance_is_free:
+            by_noise = 0.5 * (freedom - residual / variance) - by_noise
+            by_log_slope -= 2 * by_log_nugget
+        z_by_theta, slope_by_theta = form.output_warp.derivatives(output_theta, data.y)
+        by_output = z_by_theta @ (alpha / variance) + slope_by_theta @ by_log_slope
+        gradient = np.concatenate([by_kernel, by_input, by_output, by_noise])
+        return Evaluation(float(value), gradient, float(variance))

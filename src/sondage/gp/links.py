@@ -1,0 +1,106 @@
+"""Increasing maps from a member's latent Gaussian to the output's own units."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.special import gammainc, ndtr
+
+from sondage.arrays import Array
+
+LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+# Far from the data a latent mean has no bound; this keeps squares of its exponential finite.
+LARGEST_EXPONENT = 100.0
+MOST_TERMS = 8
+
+
+class Link(Protocol):
+    def terms(self, variance: float) -> int:
+        """How many Hermite terms hold 99% of the output's variance, for latent variances up to this one."""
+
+    def output(self, z: Array) -> Array: ...
+
+    def latent(self, y: Array) -> Array:
+        """The inverse of `output`: ±∞ for values that the link cannot reach."""
+
+    def log_slope(self, z: Array) -> Array:
+        """log dy/dz."""
+
+    def moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """Mean and variance of the output."""
+
+    def expected_derivative(self, mean: Array, variance: Array, order: int) -> Array:
+        """E[dᵏy/dzᵏ], which is also the k-th derivative of the output's mean by the latent mean."""
+
+    def excess(self, mean: Array, sd: Array, level: Array, side: float) -> Array:
+        """E[(y − level)₊] for side 1, and E[(level − y)₊] for side −1."""
+
+
+@dataclass(frozen=True)
+class Affine:
+    """y = centre + scale·z."""
+
+    centre: float
+    scale: float
+
+    def terms(self, variance: float) -> int:
+        return 1
+
+    def output(self, z: Array) -> Array:
+        return self.centre + self.scale * z
+
+    def latent(self, y: Array) -> Array:
+        return (y - self.centre) / self.scale
+
+    def log_slope(self, z: Array) -> Array:
+        return np.full_like(z, np.log(self.scale))
+
+    def moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+        return self.output(mean), self.scale**2 * variance
+
+    def expected_derivative(self, mean: Array, variance: Array, order: int) -> Array:
+        return np.full_like(mean, self.scale if order == 1 else 0.0)
+
+    def excess(self, mean: Array, sd: Array, level: Array, side: float) -> Array:
+        t = side * (mean - self.latent(level)) / sd
+        return np.asarray(self.scale * sd * (t * ndtr(t) + np.exp(-0.5 * t * t - LOG_ROOT_TWO_PI)))
+
+
+@dataclass(frozen=True)
+class Exponential:
+    """y = origin + sign·unit·exp(sign·z): the output stays above the origin, or below it for sign −1."""
+
+    origin: float
+    unit: float
+    sign: float
+
+    def terms(self, variance: float) -> int:
+        # The terms' shares of the variance are the Poisson probabilities of 1, 2, ...
+        enough = gammainc(np.arange(2, MOST_TERMS + 1), variance) <= 0.01 * gammainc(1, variance)
+        return int(np.append(enough, True).argmax()) + 1
+
+    def _distance(self, z: Array, variance: Array | float = 0.0) -> Array:
+        """The expected distance from the origin."""
+        return self.unit * np.exp(np.minimum(self.sign * z + 0.5 * variance, LARGEST_EXPONENT))
+
+    def output(self, z: Array) -> Array:
+        return self.origin + self.sign * self._distance(z)
+
+    def latent(self, y: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return self.sign * np.log(np.maximum(self.sign * (y - self.origin) / self.unit, 0))
+
+    def log_slope(self, z: Array) -> Array:
+        return np.asarray(np.log(self.unit) + self.sign * z)
+
+    def moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+        distance = self._distance(mean, variance)
+        return self.origin + self.sign * distance, distance**2 * np.expm1(np.minimum(variance, LARGEST_EXPONENT))
+
+    def expected_derivative(self, mean: Array, variance: Array, order: int) -> Array:
+        return self.sign ** (order + 1) * self._distance(mean, variance)
+
+    def excess(self, mean: Array, sd: Array, level: Array, side: float) -> Array:
+        t = side * (mean - self.latent(level)) / sd
+        beyond = self.sign * self._distance(mean, sd * sd) * ndtr(t + side * self.sign * sd)
+        return np.asarray(side * (beyond - (level - self.origin) * ndtr(t)))

@@ -1,0 +1,90 @@
+"""The contract between a model and everything built on it.
+
+A member is a latent Gaussian process z(x) with an increasing link, y = link(z). Mixtures, value of
+information and goals are written against this file alone.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from sondage.arrays import Array, Indices, Mask
+from sondage.gp.links import Link
+
+SAME_SITE_DECIMALS = 9
+
+
+@dataclass(frozen=True)
+class Data:
+    X: Array  # (n, d): bounded inputs on the unit interval, unbounded ones as scores, categories as codes
+    y: Array  # (n,), in the output's own units
+    noise: Array | None  # (n,) known standard deviations, or None where noise is to be learnt
+    categorical: Mask  # (d,)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def sites(self) -> Indices:
+        """A label per row that replicates share. Labels follow the inputs' order, not the rows'."""
+        return np.unique(self.X.round(SAME_SITE_DECIMALS) + 0.0, axis=0, return_inverse=True)[1].ravel()
+
+    def take(self, rows: Indices | slice) -> "Data":
+        return Data(self.X[rows], self.y[rows], None if self.noise is None else self.noise[rows], self.categorical)
+
+    def extend(self, more: "Data") -> "Data":
+        noise = None if self.noise is None or more.noise is None else np.append(self.noise, more.noise)
+        return Data(np.vstack([self.X, more.X]), np.append(self.y, more.y), noise, self.categorical)
+
+
+class View(Protocol):
+    """A member's latent Gaussian at a set of points. It keeps the work that covariances need again."""
+
+    @property
+    def mean(self) -> Array: ...
+
+    @property
+    def variance(self) -> Array: ...
+
+    def covariance(self, other: Any) -> Array:
+        """(m, m′) covariance with another view from the same member."""
+
+
+class Member(Protocol):
+    """An immutable fitted model. All moments are latent; `link` turns them into the output's units."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def link(self) -> Link: ...
+
+    @property
+    def log_evidence(self) -> float:
+        """Log density of the data in the output's units, penalised for what was fitted to them."""
+
+    @property
+    def flexibility(self) -> float:
+        """Hyperparameters fitted per site. The more there are, the more held-out errors flatter the member."""
+
+    def at(self, X: Array) -> View: ...
+
+    def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:
+        """Variance that a measurement adds at X, near latent values z. `given` is its sd in the output's units."""
+
+    def gradients(self, X: Array) -> tuple[Array, Array]:
+        """(m, d) derivatives of the mean and of the variance."""
+
+    def held_out(self) -> tuple[Array, Array]:
+        """Mean and variance of each row's measurement, predicted without any row of its site."""
+
+    def condition(self, more: Data) -> Self:
+        """The member that has also seen `more`, with the same hyperparameters."""
+
+    def widened(self, factor: float) -> Self:
+        """The member with every learnt variance multiplied by `factor`."""
+
+    def state(self) -> dict[str, Any]:
+        """Plain JSON values from which, with the data, the member is rebuilt."""

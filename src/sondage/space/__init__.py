@@ -1,0 +1,8 @@
+"""Named inputs in the user's units on one side, scaled float64 columns on the other."""
+
+from sondage.space.inputs import Choice, Input, Integer, Real, Value
+from sondage.space.laws import Uncertain
+from sondage.space.region import Region
+from sondage.space.space import Space
+
+__all__ = ["Choice", "Input", "Integer", "Real", "Region", "Space", "Uncertain", "Value"]

@@ -1,0 +1,266 @@
+"""The kinds of input that the user sets freely: real, stepped, integer and categorical."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real as Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sondage.arrays import Array, Mask
+from sondage.errors import InputError
+from sondage.limits import MAX_CHOICES
+from sondage.names import fold, listing
+
+Value = float | int | str | bool
+ROUNDING = 1e-9
+
+
+class Input(ABC):
+    """Maps values to a column and back. A number's range of interest lies on the unit interval."""
+
+    @abstractmethod
+    def encode(self, values: NDArray[Any]) -> Array:
+        """The column for these values, not finite where a value is impossible."""
+
+    @abstractmethod
+    def decode(self, column: Array) -> NDArray[Any]:
+        """The nearest values that may be set."""
+
+    @abstractmethod
+    def draw(self, uniform: Array) -> Array:
+        """From uniform numbers to the column, as the input varies in service."""
+
+    @abstractmethod
+    def slope(self, column: Array) -> Array:
+        """The derivative of the column by the value."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Plain JSON values, from which `Space.from_state` rebuilds the input."""
+
+    @property
+    def expects(self) -> str:
+        return "a finite number"
+
+    @property
+    def settings(self) -> float:
+        """How many values may be set."""
+        return math.inf
+
+    def every(self) -> Array:
+        """The column of all values that may be set, where they can be counted."""
+        return self.draw((np.arange(self.settings) + 0.5) / self.settings)
+
+    def cover(self, uniform: Array) -> Array:
+        """From uniform numbers to the column, evenly over where runs are made."""
+        return self.draw(uniform)
+
+    def snap(self, column: Array) -> Array:
+        return self.encode(self.decode(column))
+
+    def outside(self, column: Array) -> Mask:
+        return abs(column - 0.5) > 0.5 + ROUNDING
+
+
+def finite(value: object, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Number) or not math.isfinite(value):
+        raise InputError(f"{what} is {value!r}. Give a finite number.")
+    return float(value)
+
+
+@dataclass(frozen=True)
+class Real(Input):
+    """A number from `low` to `high`; on a log scale with `log`; only low, low + step, ... with `step`."""
+
+    low: float
+    high: float
+    log: bool = False
+    step: float | None = None
+
+    def __post_init__(self) -> None:
+        low, high = finite(self.low, "The lower bound"), finite(self.high, "The upper bound")
+        if low >= high:
+            remedy = "Swap them." if low > high else "Widen them, or leave a fixed setting out of the inputs."
+            raise InputError(f"The lower bound {low:g} is not below the upper bound {high:g}. {remedy}")
+        if self.log and low <= 0:
+            raise InputError(f"A log scale needs a lower bound above 0, not {low:g}. Raise it, or drop log.")
+        if self.step is not None and not 0 < finite(self.step, "The step") <= (high - low) * (1 + ROUNDING):
+            raise InputError(f"The step {self.step:g} must be above 0 and at most the range, {high - low:g}.")
+
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        return (math.log(self.low), math.log(self.high)) if self.log else (float(self.low), float(self.high))
+
+    @property
+    def expects(self) -> str:
+        return "a number above 0, as it is on a log scale" if self.log else super().expects
+
+    @property
+    def settings(self) -> float:
+        return math.floor((self.high - self.low) / self.step + ROUNDING) + 1 if self.step else math.inf
+
+    def encode(self, values: NDArray[Any]) -> Array:
+        start, end = self._ends
+        if self.log:
+            values = np.log(np.where(values > 0, values, np.nan))
+        return np.asarray((values - start) / (end - start))
+
+    def unrounded(self, column: Array) -> Array:
+        start, end = self._ends
+        scaled = start + column * (end - start)
+        return np.exp(scaled) if self.log else scaled
+
+    def _on_grid(self, values: Array, step: float) -> Array:
+        steps = np.rint((values - self.low) / step).clip(0, self.settings - 1)
+        # Rounding turns 0.30000000000000004 back into the 0.3 that the user meant.
+        return np.asarray(np.round(self.low + steps * step, 10 - math.floor(math.log10(step))))
+
+    def decode(self, column: Array) -> NDArray[Any]:
+        values = self._on_grid(self.unrounded(column), self.step) if self.step else self.unrounded(column)
+        values = np.where(column <= 0, self.low, values).clip(self.low, self.high)
+        return values if self.step else np.where(column >= 1, self.high, values)
+
+    def snap(self, column: Array) -> Array:
+        return super().snap(column) if self.step else column.clip(0, 1)
+
+    def _after(self, steps: Array) -> Array:
+        return self.snap(self.encode(self.low + steps * (self.step or 0)))
+
+    def every(self) -> Array:
+        return self._after(np.arange(self.settings, dtype=float))
+
+    def draw(self, uniform: Array) -> Array:
+        return self._after(np.floor(uniform * self.settings)) if self.step and not self.log else self.snap(uniform)
+
+    def slope(self, column: Array) -> Array:
+        start, end = self._ends
+        return 1 / ((end - start) * (self.unrounded(column) if self.log else np.ones_like(column)))
+
+    def state(self) -> dict[str, Any]:
+        step = self.step and float(self.step)
+        return {
+            "kind": "real",
+            "low": float(self.low),
+            "high": float(self.high),
+            "log": bool(self.log),
+            "step": step,
+        }
+
+
+class Integer(Real):
+    """A whole number from `low` to `high`, both included."""
+
+    def __init__(self, low: int, high: int, log: bool = False) -> None:
+        if not all(finite(bound, "A bound").is_integer() for bound in (low, high)):
+            raise InputError(f"Integer({low}, {high}) needs whole bounds. For other grids use Real(..., step=...).")
+        super().__init__(int(low), int(high), log, 1)
+
+    def __repr__(self) -> str:
+        return f"Integer(low={self.low}, high={self.high}{', log=True' * self.log})"
+
+    def decode(self, column: Array) -> NDArray[Any]:
+        return super().decode(column).astype(np.int64)
+
+    def state(self) -> dict[str, Any]:
+        return {"kind": "integer", "low": self.low, "high": self.high, "log": bool(self.log)}
+
+
+@dataclass(frozen=True)
+class Constant(Input):
+    """A table's column that never varies. Any other value lies outside what is known."""
+
+    value: float
+
+    @property
+    def settings(self) -> float:
+        return 1
+
+    def encode(self, values: NDArray[Any]) -> Array:
+        return np.asarray(0.5 + (values - self.value) / (abs(self.value) or 1.0))
+
+    def decode(self, column: Array) -> NDArray[Any]:
+        return np.full_like(column, self.value)
+
+    def draw(self, uniform: Array) -> Array:
+        return np.full_like(uniform, 0.5)
+
+    def slope(self, column: Array) -> Array:
+        return np.full_like(column, 1 / (abs(self.value) or 1.0))
+
+    def outside(self, column: Array) -> Mask:
+        return abs(column - 0.5) > ROUNDING
+
+    def state(self) -> dict[str, Any]:
+        return {"kind": "constant", "value": self.value}
+
+
+def label_key(value: object) -> float | str:
+    """The form in which labels are compared: a spreadsheet turns "6061" into 6061.0, and people vary case."""
+    text = str(value)
+    try:
+        number = float(text)
+    except ValueError:
+        return fold(text)
+    return number if math.isfinite(number) else fold(text)
+
+
+@dataclass(frozen=True, init=False)
+class Choice(Input):
+    """One of several labels that have no order: `Choice("steel", "brass")` or `Choice(["steel", "brass"])`."""
+
+    options: tuple[Value, ...]
+
+    def __init__(self, *options: Value | Iterable[Value]) -> None:
+        given: Any = options
+        if len(options) == 1 and isinstance(options[0], Iterable) and not isinstance(options[0], str):
+            given = options[0]
+        labels = tuple(label.item() if isinstance(label, np.generic) else label for label in given)
+        if not 1 <= len(labels) <= MAX_CHOICES:
+            raise InputError(f"A choice has {len(labels):,} options. Give from 1 to {MAX_CHOICES:,}.")
+        for label in labels:
+            if not isinstance(label, str | bool):
+                finite(label, "An option that is not text")
+        if len(set(labels)) < len(labels):
+            raise InputError(f"The options {listing(map(repr, labels))} repeat one. List each once.")
+        object.__setattr__(self, "options", labels)
+
+    @cached_property
+    def _codes(self) -> dict[object, float]:
+        keys = [label_key(option) for option in self.options]
+        loose = {key: float(code) for code, key in enumerate(keys) if keys.count(key) == 1}
+        return dict([*loose.items(), *((option, float(code)) for code, option in enumerate(self.options))])
+
+    @property
+    def expects(self) -> str:
+        return f"one of {listing(map(repr, self.options))}"
+
+    @property
+    def settings(self) -> float:
+        return len(self.options)
+
+    def encode(self, values: NDArray[Any]) -> Array:
+        codes = self._codes
+        return np.array([codes[v] if v in codes else codes.get(label_key(v), np.nan) for v in values.tolist()])
+
+    def decode(self, column: Array) -> NDArray[Any]:
+        return np.asarray(np.array(self.options, dtype=object)[self.snap(column).astype(int)])
+
+    def snap(self, column: Array) -> Array:
+        return np.rint(column).clip(0, self.settings - 1)
+
+    def draw(self, uniform: Array) -> Array:
+        return self.snap(np.floor(uniform * self.settings))
+
+    def slope(self, column: Array) -> Array:
+        return np.zeros_like(column)
+
+    def outside(self, column: Array) -> Mask:
+        return np.zeros(len(column), bool)
+
+    def state(self) -> dict[str, Any]:
+        return {"kind": "choice", "options": list(self.options)}
