@@ -1,0 +1,119 @@
+"""Weighted members on scaled columns. Everything here is written against the member contract alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from sondage.arrays import Array, blocks
+from sondage.errors import InputError
+from sondage.gp.linalg import square_root
+from sondage.gp.member import Data, Member
+from sondage.gp.output_warps import spread
+from sondage.surrogate.information import Information
+from sondage.surrogate.mixture import Mixture
+
+PAIRS_PER_BLOCK = 60_000
+FEWEST_POINTS_PER_BLOCK = 128
+# A weight of exactly zero could never recover under Bayes' rule.
+SMALLEST_WEIGHT = 1e-300
+
+
+@dataclass(frozen=True)
+class Pool:
+    members: Sequence[Member]
+    weights: Array
+    data: Data
+
+    @property
+    def spread(self) -> float:
+        """The output's scale."""
+        return spread(self.data.y)
+
+    def _blocks(self, X: Array) -> Iterator[slice]:
+        return blocks(len(X), max(PAIRS_PER_BLOCK // len(self.data), FEWEST_POINTS_PER_BLOCK))
+
+    def _mixture(self, means: Array, variances: Array) -> Mixture:
+        return Mixture(self.weights, [member.link for member in self.members], means, variances)
+
+    def predict(self, X: Array, noise: bool = False) -> Mixture:
+        means, variances = np.empty((2, len(self.members), len(X)))
+        for j, member in enumerate(self.members):
+            for block in self._blocks(X):
+                view = member.at(X[block])
+                means[j, block], variances[j, block] = view.mean, view.variance
+            if noise:
+                variances[j] += member.noise(X, means[j])
+        return self._mixture(means, variances)
+
+    def held_out(self) -> Mixture:
+        return self._mixture(*np.array([member.held_out() for member in self.members]).swapaxes(0, 1))
+
+    def gradient(self, X: Array) -> Array:
+        """(m, d) derivatives of the mean."""
+        total = np.zeros_like(X)
+        for weight, member in zip(self.weights, self.members, strict=True):
+            for block in self._blocks(X):
+                view = member.at(X[block])
+                # By Price's theorem, the mean's derivative by the latent variance is half of E[g″].
+                for order, slope in enumerate(member.gradients(X[block]), start=1):
+                    factor = member.link.expected_derivative(view.mean, view.variance, order) / order
+                    total[block] += weight * factor[:, None] * slope
+        return total
+
+    def sample(self, X: Array, count: int, rng: np.random.Generator) -> Array:
+        """(count, m) joint draws, each from one member."""
+        draws, chosen = np.empty((count, len(X))), rng.choice(len(self.members), count, p=self.weights)
+        for j in np.unique(chosen):
+            view = self.members[j].at(X)
+            root = square_root(view.covariance(view))
+            latent = view.mean + rng.standard_normal(((chosen == j).sum(), root.shape[1])) @ root.T
+            draws[chosen == j] = self.members[j].link.output(latent)
+        return draws
+
+    def information(self, reference: Array) -> Information:
+        return Information(self.members, self.weights, reference)
+
+    def measured(self, X: Array, y: Array, noise: Array | None = None) -> Data:
+        """New rows. Where the pool's noise was given and theirs is not, they get the typical one."""
+        if self.data.noise is not None and noise is None:
+            noise = np.full(len(y), np.median(self.data.noise))
+        return Data(X, y, noise, self.data.categorical)
+
+    def condition(self, more: Data) -> "Pool":
+        """Bayes' rule on the weights, and a Cholesky update of each member that can explain the results."""
+        kept = [j for j, member in enumerate(self.members) if np.isfinite(member.link.latent(more.y)).all()]
+        if not kept:
+            raise InputError(
+                f"No member can give results from {more.y.min():g} to {more.y.max():g}. Fit the model again."
+            )
+        members = [self.members[j] for j in kept]
+        log_weights = np.log(self.weights[kept]) + [joint_log_density(member, more) for member in members]
+        weights = np.maximum(softmax(log_weights), SMALLEST_WEIGHT)
+        return Pool([member.condition(more) for member in members], weights, self.data.extend(more))
+
+    def believe(self, pending: Array) -> "Pool":
+        """The pool as if the pending runs had given its own mean, with the weights frozen.
+
+        Shrinking the covariances alone would leave the members disagreeing there, and batches would cluster.
+        """
+        if not len(pending):
+            return self
+        mixture, members = self.predict(pending), []
+        for member, mean, variance in zip(self.members, mixture.latent_means, mixture.latent_variances, strict=True):
+            # A member is not dragged further than it could believe, or out of its link's range.
+            reach = 3 * np.sqrt(variance)
+            believed = member.link.output(member.link.latent(mixture.mean).clip(mean - reach, mean + reach))
+            members.append(member.condition(self.measured(pending, believed)))
+        return Pool(members, self.weights, self.data.extend(self.measured(pending, mixture.mean)))
+
+
+def joint_log_density(member: Member, more: Data) -> float:
+    """The density that a member gives to new results before it has seen them, in the output's units."""
+    view, z = member.at(more.X), member.link.latent(more.y)
+    noise = member.noise(more.X, z, more.noise)
+    variances, directions = np.linalg.eigh(view.covariance(view) + np.diag(noise))
+    variances = variances.clip(noise.min())
+    latent = -0.5 * (((z - view.mean) @ directions) ** 2 / variances + np.log(2 * np.pi * variances))
+    return float(latent.sum() - member.link.log_slope(z).sum())

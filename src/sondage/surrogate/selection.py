@@ -1,0 +1,120 @@
+"""The default pool: a best-first search through kinds of member, guided by their evidence.
+
+Crossing every kernel, structure and warp would take hundreds of fits. The search starts from a few plain
+members and changes one thing at a time about the best so far, each fit starting from its parent's
+hyperparameters. On large data it runs on the leading rows, and fewer members go on to each larger share.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sondage.gp.fitting import FEWEST_SITES, Estimate, estimate
+from sondage.gp.likelihood import NUGGET
+from sondage.gp.member import Data
+from sondage.gp.output_warps import keeps_one_sign
+from sondage.gp.process import Hyperparameters
+from sondage.gp.spec import GP
+
+SMOOTH, PLAIN = GP("squared_exponential"), GP("matern52")
+FITS = 16
+SEARCH_ROWS = 150
+# (rows, members that are refitted on that many)
+ROUNDS = ((450, 6), (1500, 3))
+MOST_ROTATED_INPUTS = 12
+GROWTH_BETWEEN_SEARCHES = 1.12
+
+Known = list[tuple[GP, Hyperparameters]]
+
+
+def choices(data: Data) -> dict[str, list[str]]:
+    """What is worth varying, for data of this size, dimension and sign."""
+    numeric, sites, magnitudes = int((~data.categorical).sum()), data.sites.max() + 1, abs(data.y)
+    # Over a narrow range the logarithm is as good as a straight line.
+    logarithmic = keeps_one_sign(data.y) and magnitudes.max() > 1.2 * magnitudes.min()
+    rotatable = 2 <= numeric <= MOST_ROTATED_INPUTS and numeric**2 < sites
+    return {
+        "output_warp": ["none", *["log"] * bool(logarithmic), *["shifted_log"] * bool(sites >= 8)],
+        "input_warp": ["none", *["stretch"] * bool(0 < 4 * numeric < sites), *["rotate"] * bool(rotatable)],
+        "structure": ["joint", "anova", "additive", "isotropic"] if data.X.shape[1] > 1 else ["joint"],
+        "kernel": ["squared_exponential", "matern52", "rational_quadratic", "matern32"],
+    }
+
+
+def neighbours(spec: GP, options: dict[str, list[str]]) -> Iterator[tuple[tuple[str, str], GP]]:
+    for option, values in options.items():
+        for value in values:
+            other = replace(spec, **{option: value})  # type: ignore[arg-type]
+            if value == "rotate":
+                # Only the joint structure is the same whichever way the axes lie.
+                other = replace(other, structure="joint")
+            if other.input_warp != "rotate" or other.structure == "joint":
+                yield (option, value), other
+
+
+def inheritance(parent: Estimate, child: GP) -> Hyperparameters:
+    known = dict(parent.process.hyperparameters)
+    if NUGGET in known:
+        # What the parent put down to noise the child may explain, and a tiny nugget has no gradient.
+        known[NUGGET] = [
+            min(max(known[NUGGET][0], -20), -5 if child.structure == parent.process.spec.structure else -8)
+        ]
+    return known
+
+
+def ranked(estimates: Sequence[Estimate]) -> list[Estimate]:
+    return sorted(estimates, key=lambda fitted: -fitted.log_evidence)
+
+
+def search(data: Data, found: Sequence[Estimate], fits: int) -> list[Estimate]:
+    """Adds up to `fits` neighbours of the best members, trying first the changes that were tried least."""
+    options, tried = choices(data), {fitted.process.spec: fitted for fitted in found}
+    for _ in range(fits):
+        uses = Counter((option, getattr(spec, option)) for spec in tried for option in options)
+        for parent in ranked(list(tried.values())):
+            untried = [(change, spec) for change, spec in neighbours(parent.process.spec, options) if spec not in tried]
+            if untried:
+                spec = min(untried, key=lambda pair: uses[pair[0]])[1]
+                tried[spec] = estimate(spec, data, inheritance(parent, spec))
+                break
+    return list(tried.values())
+
+
+def survivors(estimates: Sequence[Estimate], count: int) -> list[Estimate]:
+    """The best few, with the best Matérn and the best unwarped output among them: more rows may favour those."""
+    order = ranked(estimates)
+    rough = [e for e in order if e.process.spec.kernel.startswith("matern")]
+    unwarped = [e for e in order if e.process.spec.output_warp == "none"]
+    return list({e.process.spec: e for e in [*order[:1], *unwarped[:1], *rough[:1], *order]}.values())[:count]
+
+
+def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:
+    head = data.take(slice(max(SEARCH_ROWS, 6 * data.X.shape[1])))
+    found = [estimate(replace(SMOOTH, structure=structure), head) for structure in choices(head)["structure"][:3]]
+    found.append(estimate(PLAIN, head))
+    found = search(head, found, FITS - len(found))
+    found = best_of_each([*found, *(estimate(spec, head, known) for spec, known in remembered[:3])])
+    for rows, count in ROUNDS:
+        if len(head) < min(rows, len(data)):
+            head = data.take(slice(rows))
+            found = [estimate(e.process.spec, head, e.process.hyperparameters) for e in survivors(found, count)]
+    return found
+
+
+def best_of_each(estimates: Sequence[Estimate]) -> list[Estimate]:
+    return list({fitted.process.spec: fitted for fitted in reversed(ranked(estimates))}.values())
+
+
+def default_pool(data: Data, memory: dict[str, Any] | None) -> tuple[list[Estimate], int]:
+    """The members, and the number of rows at the last full search. `memory` is from an earlier fit of fewer rows."""
+    if data.sites.max() + 1 <= FEWEST_SITES or data.y.min() == data.y.max():
+        return [estimate(PLAIN, data)], 0
+    options, searched = choices(data), memory["searched"] if memory else 0
+    remembered = [(GP(**member["spec"]), member["hyperparameters"]) for member in (memory or {}).get("members", [])]
+    remembered = [(spec, known) for spec, known in remembered if all(getattr(spec, o) in options[o] for o in options)]
+    if not remembered or not searched <= len(data) < GROWTH_BETWEEN_SEARCHES * searched:
+        return searched_afresh(data, remembered), len(data)
+    # One more row hardly moves the hyperparameters of a large fit.
+    effort = 0.5 if len(data) <= SEARCH_ROWS else 0.0
+    return [estimate(spec, data, known, effort) for spec, known in remembered], searched
