@@ -1,1 +1,54 @@
-"""Which run next, and is it worth it?"""
+"""Which run next, and is it worth it?
+
+Names are imported when first used, so that `import sondage` and `sondage --help` are quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sondage.errors import InputError, SondageError
+    from sondage.goals.learn import Learn
+    from sondage.gp.spec import GP
+    from sondage.space.inputs import Choice, Integer, Real
+    from sondage.space.laws import Gumbel, LogNormal, Normal, Weibull
+    from sondage.surrogate.fitting import fit
+    from sondage.surrogate.model import Surrogate, load
+
+_HOMES = {
+    "errors": ["InputError", "SondageError"],
+    "goals.learn": ["Learn"],
+    "gp.spec": ["GP"],
+    "space.inputs": ["Choice", "Integer", "Real"],
+    "space.laws": ["Gumbel", "LogNormal", "Normal", "Weibull"],
+    "surrogate.fitting": ["fit"],
+    "surrogate.model": ["Surrogate", "load"],
+}
+
+__all__ = [
+    "GP",
+    "Choice",
+    "Gumbel",
+    "InputError",
+    "Integer",
+    "Learn",
+    "LogNormal",
+    "Normal",
+    "Real",
+    "SondageError",
+    "Surrogate",
+    "Weibull",
+    "fit",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"sondage.{module}"), name)
+    raise AttributeError(f"module 'sondage' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""sondage beside its peers. Run `python -m benchmarks --help`."""

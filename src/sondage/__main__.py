@@ -1,0 +1,3 @@
+from sondage.cli import main
+
+main()

@@ -1,0 +1,26 @@
+"""The `sondage` command: parse, call, print. Commands import what they need when they run, so that help is quick."""
+
+import sys
+
+import typer
+
+from sondage.cli import studies, surrogates
+from sondage.errors import InputError, SondageError
+
+app = typer.Typer(
+    help="Which run next, and is it worth it?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(surrogates.app)
+app.add_typer(studies.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except SondageError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,5 @@
+"""Commands that work on a table or a saved model, with no study."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,179 @@
+"""One step of a study: from the runs so far to models, the goal's answer, and the next runs.
+
+An adviser holds no state of its own. The same history, seed and memory always give the same advice,
+which is what lets a stopped study resume as if it had never stopped.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from sondage.arrays import Array
+from sondage.errors import InputError
+from sondage.goals.crashes import Crashes
+from sondage.goals.design import first_runs, first_size
+from sondage.goals.goal import Answer, Belief, Criterion, Goal
+from sondage.goals.search import best_run, untaken
+from sondage.gp.linalg import suitable_threads
+from sondage.gp.spec import GP
+from sondage.space import Region, Value
+from sondage.space.columns import split
+from sondage.surrogate.fitting import Memory, Weights, fit_results
+from sondage.surrogate.model import Surrogate, generator
+from sondage.surrogate.results import checked
+
+Point = Mapping[str, Value]
+REFERENCE_POINTS = 512
+CAUTION = 6
+
+
+@dataclass(frozen=True)
+class Observation:
+    id: int
+    inputs: Point
+    outputs: Mapping[str, float]  # an output that is absent or NaN is missing
+
+
+@dataclass(frozen=True)
+class History:
+    done: Sequence[Observation] = ()
+    failed: Sequence[Point] = ()  # runs whose failure says something about their inputs
+    lost: Sequence[Point] = ()  # runs given up after faults of the infrastructure, which say nothing
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """As the keywords of `fit`. `noise` may be a dict by output."""
+
+    pool: Sequence[GP] | None = None
+    weights: Weights = "auto"
+    noise: float | Mapping[str, float] | None = None
+
+
+@dataclass
+class Adviser:
+    """`memory` is the `.memory` of an earlier adviser for the same inputs: it makes fits much quicker."""
+
+    region: Region
+    goal: Goal
+    history: History
+    seed: int = 0
+    options: ModelOptions = field(default_factory=ModelOptions)
+    memory: dict[str, Memory] = field(default_factory=dict)  # plain JSON values, updated as models are fitted
+
+    def __post_init__(self) -> None:
+        self.memory = dict(self.memory)
+        self._models: dict[str, Surrogate] = {}
+
+    def _encode(self, points: Sequence[Point]) -> Array:
+        return self.region.space.encode(list(points))
+
+    @cached_property
+    def _done(self) -> Array:
+        return self._encode([run.inputs for run in self.history.done])
+
+    @cached_property
+    def _failed(self) -> Array:
+        return self._encode(self.history.failed)
+
+    def _results(self, output: str) -> Array:
+        return np.array([run.outputs.get(output, np.nan) for run in self.history.done], float)
+
+    def model(self, output: str) -> Surrogate:
+        if output not in self._models:
+            space, done, noise = self.region.space, self.history.done, self.options.noise
+            if not np.isfinite(self._results(output)).any():
+                raise InputError(f"No run has a result for {output!r} yet. Make or add some runs first.")
+            points = replace(split([run.inputs for run in done]), index=[run.id for run in done], noun="run")
+            results = checked(
+                space,
+                points,
+                self._results(output),
+                noise.get(output) if isinstance(noise, Mapping) else noise,
+            )
+            self._models[output], self.memory[output] = fit_results(
+                space,
+                output,
+                results,
+                self.options.pool,
+                self.options.weights,
+                self.seed,
+                self.memory.get(output),
+            )
+        return self._models[output]
+
+    @cached_property
+    def _fewest_sites(self) -> int:
+        """Distinct runs with a result, for the output that has fewest."""
+        return min(len(np.unique(self._done[np.isfinite(self._results(o))], axis=0)) for o in self.goal.outputs)
+
+    @cached_property
+    def _crashes(self) -> Crashes | None:
+        if not len(self._failed):
+            return None
+        return Crashes.learn(self._done, self._failed, self.region.space.categorical)
+
+    @cached_property
+    def _belief(self) -> Belief:
+        rng = generator(self.seed, 1, len(self._done))
+        reference = self.region.reference(REFERENCE_POINTS, rng)
+        if self._crashes:
+            # Nothing is gained by knowing a response where runs cannot be made.
+            success = self._crashes.success(reference)
+            reference = reference[success >= 0.5 * success.max()]
+        return Belief({output: self.model(output).pool for output in self.goal.outputs}, reference)
+
+    def _score(self, belief: Belief) -> Criterion:
+        gain, crashes = self.goal.criterion(belief), self._crashes
+        return (lambda X: gain(X) * crashes.success(X) ** CAUTION) if crashes else gain
+
+    def _believing(self, belief: Belief, pending: Array) -> Belief:
+        return replace(belief, pools={output: pool.believe(pending) for output, pool in belief.pools.items()})
+
+    def _best(self, belief: Belief, taken: Array) -> Array:
+        return best_run(self._score(belief), self.region, taken, generator(self.seed, 2, len(taken)))
+
+    @cached_property
+    def _tried(self) -> Array:
+        return np.vstack([self._done, self._failed, self._encode(self.history.lost)])
+
+    @cached_property
+    def _best_now(self) -> Array:
+        return self._best(self._belief, self._tried)
+
+    def propose(self, count: int, pending: Sequence[Point] = ()) -> list[dict[str, Value]]:
+        """The next `count` runs, each chosen with the pending ones and those before it in mind.
+
+        There are fewer, or none, if the region has no more that have not been made.
+        """
+        waiting = self._encode(pending)
+        taken, size = np.vstack([self._tried, waiting]), first_size(self.region)
+        modelled = self._fewest_sites > size // 2
+        blind = max(min(size - len(taken), count), 0) if modelled else count
+        chosen = first_runs(self.region, blind, taken, self.seed) if blind else taken[:0]
+        if modelled and len(chosen) < count:
+            with suitable_threads(len(taken)):
+                belief, unknown = self._belief, np.vstack([waiting, chosen])
+                while len(chosen) < count:
+                    belief = self._believing(belief, untaken(unknown, taken[:0]))
+                    unknown = self._best(belief, np.vstack([taken, chosen])) if len(unknown) else self._best_now
+                    if not len(unknown):
+                        break
+                    chosen = np.vstack([chosen, unknown])
+        return self.region.decode(chosen)
+
+    @cached_property
+    def answer(self) -> Answer:
+        """The goal's answer from the finished runs. An InputError if an output has no result yet."""
+        with suitable_threads(len(self._done)):
+            return self.goal.answer(self._belief, self._best_now)
+
+    def enough(self) -> str | None:
+        """The reason to stop, if the goal has a rule and the runs bear it out. It fits nothing otherwise."""
+        if not self.goal.stops or self._fewest_sites < 2 * first_size(self.region):
+            return None
+        if any(np.nanmin(self._results(o)) == np.nanmax(self._results(o)) for o in self.goal.outputs):
+            return None
+        return self.goal.enough(self.answer)
