@@ -52,7 +52,7 @@ class ExactGP:
     jitter: float  # what the factorisation had to add to the diagonal
     log_evidence: float
     flexibility: float
-    widening: float = 1.0
+    widening: float | None = None  # None for the textbook posterior
 
     @staticmethod
     def build(process: Process, data: Data, log_evidence: float, flexibility: float) -> "ExactGP":
@@ -69,7 +69,7 @@ class ExactGP:
 
     @property
     def scale(self) -> float:
-        return self.process.variance * self.widening
+        return self.process.variance * (self.widening or 1.0)
 
     @cached_property
     def solution(self) -> Solution:
@@ -83,13 +83,22 @@ class ExactGP:
         """L⁻¹, or with `back` L⁻ᵀ, applied to each row in place."""
         return np.asarray(blas.dtrmm(1.0, self.whitener, rows.T, lower=True, trans_a=back, overwrite_b=True).T)
 
+    @property
+    def _bend(self) -> float:
+        return 0.0 if self.widening is None else self.link.bend
+
+    def _drag(self, variance: Array) -> Array:
+        """The latent shift that cancels a small variance's pull on the output's mean. It levels off at 1."""
+        return np.tanh(0.5 * variance * self._bend)
+
     def at(self, X: Array) -> ExactView:
         solution, warped, terms = self.solution, self.process.warp(X), self.process.trend(X)
         explained = self._whiten(self.process.correlation(warped, solution.warped))
         doubt = terms @ solution.trend_whitener - explained @ solution.basis
         mean = terms @ solution.coefficients + explained @ solution.residual
         share = np.maximum(1 - np.vecdot(explained, explained) + np.vecdot(doubt, doubt), 0.01 * SMALLEST_NUGGET)
-        return ExactView(self, warped, explained, doubt, mean, self.scale * share)
+        variance = self.scale * share
+        return ExactView(self, warped, explained, doubt, mean - self._drag(variance), variance)
 
     def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:
         if self.data.noise is None:
@@ -111,7 +120,9 @@ class ExactGP:
         by_explained = view.explained + view.trend_doubt @ solution.basis.T
         by_variance = pull(-self._whiten(by_explained, back=True), view.trend_doubt @ solution.trend_whitener.T)
         alpha = np.broadcast_to(solution.residual @ self.whitener, by_explained.shape)
-        return pull(alpha, solution.coefficients[None]), 2 * self.scale * by_variance
+        by_variance *= 2 * self.scale
+        drag_slope = 0.5 * self._bend * (1 - self._drag(view.variance) ** 2)
+        return pull(alpha, solution.coefficients[None]) - drag_slope[:, None] * by_variance, by_variance
 
     def held_out(self) -> tuple[Array, Array]:
         """Dubrule (1983): with P the precision less the trend, a site's errors are P_ss⁻¹α_s, of covariance P_ss⁻¹."""
@@ -130,7 +141,8 @@ class ExactGP:
                 covariance = np.linalg.inv(precision - trend @ trend.mT + ridge)
                 error[rows] = (covariance @ alpha[rows, None])[..., 0]
                 variance[rows] = abs(covariance.diagonal(axis1=1, axis2=2))
-        return self.link.latent(self.data.y) - error, self.scale * variance
+        z, variance = self.link.latent(self.data.y), self.scale * variance
+        return z - error - self._drag((variance - self.noise(self.data.X, z, self.data.noise)).clip(0)), variance
 
     def condition(self, more: Data) -> Self:
         """Extends L⁻¹ by the new rows: [[L⁻¹, 0], [−S⁻¹BL⁻¹, S⁻¹]], where SSᵀ = C_new − BBᵀ."""
@@ -143,8 +155,8 @@ class ExactGP:
         whitener[n:, :n] = -whitener[n:, n:] @ self._whiten(B, back=True)
         return replace(self, data=self.data.extend(more), whitener=whitener)
 
-    def widened(self, factor: float) -> Self:
-        return replace(self, widening=self.widening * factor)
+    def calibrated(self, widening: float) -> Self:
+        return replace(self, widening=widening)
 
     def state(self) -> dict[str, Any]:
         scores = {
@@ -158,4 +170,4 @@ class ExactGP:
     def from_state(state: dict[str, Any], data: Data) -> "ExactGP":
         process = Process.from_state(state["process"], data.categorical)
         member = ExactGP.build(process, data, float(state["log_evidence"]), float(state["flexibility"]))
-        return member.widened(float(state["widening"]))
+        return member if state["widening"] is None else member.calibrated(float(state["widening"]))

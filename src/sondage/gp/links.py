@@ -15,6 +15,10 @@ MOST_TERMS = 8
 
 
 class Link(Protocol):
+    @property
+    def bend(self) -> float:
+        """g″/g′: a latent variance v moves the output's mean as much as a latent shift of bend·v/2."""
+
     def terms(self, variance: float) -> int:
         """How many Hermite terms hold 99% of the output's variance, for latent variances up to this one."""
 
@@ -42,6 +46,10 @@ class Affine:
 
     centre: float
     scale: float
+
+    @property
+    def bend(self) -> float:
+        return 0.0
 
     def terms(self, variance: float) -> int:
         return 1
@@ -73,6 +81,10 @@ class Exponential:
     origin: float
     unit: float
     sign: float
+
+    @property
+    def bend(self) -> float:
+        return self.sign
 
     def terms(self, variance: float) -> int:
         # The terms' shares of the variance are the Poisson probabilities of 1, 2, ...

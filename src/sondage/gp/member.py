@@ -83,8 +83,11 @@ class Member(Protocol):
     def condition(self, more: Data) -> Self:
         """The member that has also seen `more`, with the same hyperparameters."""
 
-    def widened(self, factor: float) -> Self:
-        """The member with every learnt variance multiplied by `factor`."""
+    def calibrated(self, widening: float) -> Self:
+        """The member with every learnt variance multiplied by `widening`, and a mean that doubt does not drag.
+
+        Real responses have lighter tails than a log-normal, whose mean overshoots wherever the member is unsure.
+        """
 
     def state(self) -> dict[str, Any]:
         """Plain JSON values from which, with the data, the member is rebuilt."""

@@ -90,7 +90,7 @@ def weighed(estimates: list[Estimate], rule: str | dict[str, float], results: Re
             raise InputError("Every member with a weight needs results of one sign. Give weight to another member.")
     members: list[Member] = [fitted.posterior(data) for fitted in estimates]
     if rule == "auto":
-        members = [weights.widened(member) for member in members]
+        members = [weights.calibrated(member, data) for member in members]
     if isinstance(rule, dict):
         found = np.array([rule[member.name] for member in members])
     elif len(members) == 1 or data.sites.max() < 2:

@@ -14,15 +14,17 @@ from sondage.gp.spec import GP
 from sondage.surrogate.pool import SMALLEST_WEIGHT, Pool, joint_log_density
 
 # Held-out errors at fitted hyperparameters are too small by about exp(FLATTERY × flexibility).
-FLATTERY = 2.0
-EVIDENCE_TEMPERATURE = 10.0
+FLATTERY = 2.5
+EVIDENCE_TEMPERATURE = 15.0
+# A member whose variance between the runs is more than this share of the results' own gets little for its evidence.
+WILD = 0.05
 MOST_MEMBERS = 6
 BAYES_REFITS_EVERY_ROW_UP_TO = 40
 
 
-def widened(member: Member) -> Member:
+def calibrated(member: Member, data: Data) -> Member:
     """Allows for what a plug-in variance leaves out: doubt about the hyperparameters, and about the model."""
-    return member.widened(1.5 * float(np.exp(2 * member.flexibility)))
+    return member.calibrated(float(1.2 * (1 + 10 / max(len(data), 10)) * np.exp(2 * member.flexibility)))
 
 
 def by_evidence(members: Sequence[Member]) -> Array:
@@ -51,14 +53,18 @@ def by_stacking(members: Sequence[Member], data: Data) -> Array:
 
 
 def robust(members: Sequence[Member], data: Data, probes: Array) -> Array:
-    """Stacking, held back from members with poor evidence and from those that are wild between the runs."""
+    """A blend of stacking, which gives the best mean, and evidence, which keeps cautious members in the pool.
+
+    Both are held back from members that are wild between the runs, and stacking from those with poor evidence.
+    """
     errors = held_out_errors(members, data) * np.exp(FLATTERY * np.array([member.flexibility for member in members]))
     views = [member.at(probes) for member in members]
     variances = [m.link.moments(v.mean, v.variance)[1].mean() for m, v in zip(members, views, strict=True)]
     wildness = np.minimum(np.array(variances) / spread(data.y) ** 2, 1e12)
     evidence = np.array([member.log_evidence for member in members])
     disfavour = np.exp(np.minimum((evidence.max() - evidence) / EVIDENCE_TEMPERATURE, 8))
-    return stack(errors, (0.1 * (errors**2).mean(axis=0) + 0.33 * wildness) * disfavour)
+    stacked = stack(errors, (0.1 * (errors**2).mean(axis=0) + 0.6 * wildness) * disfavour)
+    return np.asarray(stacked + 2 * softmax(evidence / 1.5) / (1 + (wildness / WILD) ** 2))
 
 
 def pruned(pool: Pool) -> Pool:
