@@ -1,13 +1,12 @@
-"""Finding an exact GP's hyperparameters: L-BFGS-B on the likelihood under weak priors."""
+"""Finding an exact GP's hyperparameters: the most likely ones under weak priors."""
 
 from dataclasses import dataclass
 from math import log, sqrt
-from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 
 from sondage.arrays import Array
+from sondage.gp.descent import descend, guessed_curvature
 from sondage.gp.exact import ExactGP
 from sondage.gp.likelihood import NUGGET, Form, Likelihood
 from sondage.gp.member import Data
@@ -32,50 +31,15 @@ class Estimate:
     process: Process
     log_evidence: float
     flexibility: float
+    curvature: Array | None = None  # of the likelihood, where it was searched
+
+    def refined(self, data: Data, effort: float = 1.0) -> "Estimate":
+        """The estimate from about three times the rows."""
+        curvature = None if self.curvature is None else 2 * self.curvature
+        return estimate(self.process.spec, data, self.process.hyperparameters, effort, curvature)
 
     def posterior(self, data: Data) -> ExactGP:
         return ExactGP.build(self.process, data, self.log_evidence, self.flexibility)
-
-
-class Descent:
-    """One local search. It keeps the best point seen, and ends once the last few steps gained little."""
-
-    def __init__(self, likelihood: Likelihood, start: Array, effort: float) -> None:
-        self.likelihood, self.prior = likelihood, likelihood.form.prior
-        self.theta, self.value, self.variance = start, np.inf, 1.0
-        self.values: list[float] = []
-        rows = len(likelihood.data)
-        if not effort:
-            self._objective(start)
-            return
-        self.tolerance = 0.03 * max(rows / 50, 1) ** 1.5 / effort**2
-        evaluations = effort * min(100, 1000 / sqrt(rows))
-        options = {"ftol": 0, "maxfun": int(evaluations), "maxcor": 30, "maxls": 6}
-        bounds = Bounds(self.prior.low, self.prior.high)
-        minimize(
-            self._objective,
-            start,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=bounds,
-            callback=self._step,
-            options=options,
-        )
-
-    def _objective(self, theta: Array) -> tuple[float, Array]:
-        evaluation, (penalty, slope) = self.likelihood(theta), self.prior.penalty(theta)
-        if evaluation.value + penalty < self.value:
-            self.theta, self.value, self.variance = (
-                theta.copy(),
-                evaluation.value + penalty,
-                evaluation.variance,
-            )
-        return evaluation.value + penalty, evaluation.gradient + slope
-
-    def _step(self, intermediate_result: Any) -> None:
-        self.values.append(self.value)
-        if len(self.values) > 3 and self.values[-4] - self.value < self.tolerance:
-            raise StopIteration
 
 
 def starts(form: Form, known: Hyperparameters) -> list[Array]:
@@ -90,27 +54,33 @@ def starts(form: Form, known: Hyperparameters) -> list[Array]:
     return [theta]
 
 
-def estimate(spec: GP, data: Data, known: Hyperparameters | None = None, effort: float = 1.0) -> Estimate:
-    """Fits to the leading rows if there are too many, so `data` should be in random order."""
+def estimate(
+    spec: GP, data: Data, known: Hyperparameters | None = None, effort: float = 1.0, curvature: Array | None = None
+) -> Estimate:
+    """Fits to the leading rows if there are too many, so `data` should be in random order. Effort 0 keeps `known`."""
     form = Form(spec, data)
     searched = data.take(slice(min(MOST_SEARCH_ROWS, int(sqrt(2 * MOST_GAPS / data.X.shape[1])))))
-    sites, count = searched.sites.max() + 1, len(form.prior)
+    rows, sites, count = len(searched), searched.sites.max() + 1, len(form.prior)
     if sites < FEWEST_SITES or np.ptp(searched.y) == 0:
         return _from_prior(form, data)
-    if known is None and len(searched) > ROWS_FOR_COLD_SEARCH:
-        known = estimate(spec, searched.take(slice(len(searched) // 3)), None, effort).process.hyperparameters
+    if known is None and rows > ROWS_FOR_COLD_SEARCH:
+        return estimate(spec, searched.take(slice(rows // 3)), None, effort).refined(data, effort)
     likelihood = Likelihood(form, searched)
-    best = min((Descent(likelihood, start, effort) for start in starts(form, known or {})), key=lambda d: d.value)
+    if curvature is None or len(curvature) != count:
+        curvature = guessed_curvature(form.prior, rows)
+    tolerance, steps = 0.03 * max(rows / 50, 1) ** 1.5 / max(effort, 0.1) ** 2, int(effort * min(70, 700 / sqrt(rows)))
+    found = [descend(likelihood, form.prior, start, curvature, tolerance, steps) for start in starts(form, known or {})]
+    best = min(found, key=lambda minimum: minimum.value)
     # Per row, a restricted likelihood is comparable between trends.
-    evidence = -(best.value + EVIDENCE_PER_HYPERPARAMETER * count) * len(searched) / likelihood.freedom
-    return _estimate(form, data, best.theta, best.variance, evidence, count / sites)
+    evidence = -(best.value + EVIDENCE_PER_HYPERPARAMETER * count) * rows / likelihood.freedom
+    process = _process(form, data, best.theta, best.variance)
+    return Estimate(process, float(evidence), float(count / sites), best.curvature)
 
 
-def _estimate(form: Form, data: Data, theta: Array, variance: float, evidence: float, flexibility: float) -> Estimate:
+def _process(form: Form, data: Data, theta: Array, variance: float) -> Process:
     hyperparameters = {name: theta[part].tolist() for name, part in form.parts.items()}
     link, trend = form.output_warp.link(form.split(theta)[2]), Trend.supported(form.spec.trend, data)
-    process = Process(form.spec, data.categorical, hyperparameters, link, trend, variance)
-    return Estimate(process, float(evidence), float(flexibility))
+    return Process(form.spec, data.categorical, hyperparameters, link, trend, variance)
 
 
 def _from_prior(form: Form, data: Data) -> Estimate:
@@ -125,4 +95,4 @@ def _from_prior(form: Form, data: Data) -> Estimate:
         theta[-1] = log(max(scatter / variance, 1e-8))
     elif data.noise.any():
         theta[-1] = log(variance)
-    return _estimate(form, data, theta, variance, 0.0, 0.0)
+    return Estimate(_process(form, data, theta, variance), 0.0, 0.0)

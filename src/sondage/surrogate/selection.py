@@ -98,7 +98,7 @@ def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:
     for rows, count in ROUNDS:
         if len(head) < min(rows, len(data)):
             head = data.take(slice(rows))
-            found = [estimate(e.process.spec, head, e.process.hyperparameters) for e in survivors(found, count)]
+            found = [fitted.refined(head) for fitted in survivors(found, count)]
     return found
 
 
