@@ -23,6 +23,7 @@ class Minimum:
     value: float  # the prior's penalty included
     variance: float
     curvature: Array
+    starting_variance: float
 
 
 def guessed_curvature(prior: Prior, rows: int) -> Array:
@@ -56,7 +57,7 @@ def descend(
         return evaluation.value + penalty, evaluation.gradient + slope, evaluation.variance
 
     (value, gradient, variance), gain = objective(theta), np.inf
-    units, reach = np.maximum(prior.spread / 2, 1), LONGEST_STEP
+    units, reach, starting_variance = np.maximum(prior.spread / 2, 1), LONGEST_STEP, variance
     for _ in range(most):
         step = newton_step(curvature, gradient, np.where(gradient > 0, theta <= prior.low, theta >= prior.high))
         if -0.5 * gradient @ step < tolerance and gain < 3 * tolerance:
@@ -72,4 +73,4 @@ def descend(
             theta, (value, gradient, variance) = trial, found
         elif (reach := abs(step / units).max() / 2) < SHORTEST_STEP:
             break
-    return Minimum(theta, value, variance, curvature)
+    return Minimum(theta, value, variance, curvature, starting_variance)

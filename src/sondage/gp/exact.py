@@ -71,6 +71,10 @@ class ExactGP:
     def scale(self) -> float:
         return self.process.variance * (self.widening or 1.0)
 
+    @property
+    def rounding(self) -> float:
+        return self.scale * (SMALLEST_NUGGET + self.jitter)
+
     @cached_property
     def solution(self) -> Solution:
         basis, upper = np.linalg.qr(self.whitener @ self.process.trend(self.data.X))
@@ -104,9 +108,7 @@ class ExactGP:
         if self.data.noise is None:
             return np.full(len(X), self.scale * (np.exp(self.process.noise_theta[0]) + self.jitter))
         sd = np.median(self.data.noise) if given is None else given
-        return np.asarray(
-            (sd * np.exp(-self.link.log_slope(z).clip(-200))) ** 2 + self.scale * (SMALLEST_NUGGET + self.jitter)
-        )
+        return np.asarray((sd * np.exp(-self.link.log_slope(z).clip(-200))) ** 2 + self.rounding)
 
     def gradients(self, X: Array) -> tuple[Array, Array]:
         process, solution, view = self.process, self.solution, self.at(X)

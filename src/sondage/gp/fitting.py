@@ -1,12 +1,13 @@
 """Finding an exact GP's hyperparameters: the most likely ones under weak priors."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import log, sqrt
 
 import numpy as np
 
 from sondage.arrays import Array
-from sondage.gp.descent import descend, guessed_curvature
+from sondage.gp.descent import Minimum, descend, guessed_curvature
 from sondage.gp.exact import ExactGP
 from sondage.gp.likelihood import NUGGET, Form, Likelihood
 from sondage.gp.member import Data
@@ -16,8 +17,9 @@ from sondage.gp.spec import GP
 from sondage.gp.trends import Trend
 
 # The likelihood often has one peak that interpolates and one that smooths, so a cold search tries both.
-COLD_NUGGETS = (-14.0, -4.0)
+SMOOTHING, INTERPOLATING = -4.0, -14.0
 ROWS_FOR_COLD_SEARCH = 130
+ROWS_FOR_SECOND_LOOK = 500
 MOST_SEARCH_ROWS = 1500
 MOST_GAPS = 12_000_000
 FEWEST_SITES = 3
@@ -35,27 +37,36 @@ class Estimate:
 
     def refined(self, data: Data, effort: float = 1.0) -> "Estimate":
         """The estimate from about three times the rows."""
-        curvature = None if self.curvature is None else 2 * self.curvature
-        return estimate(self.process.spec, data, self.process.hyperparameters, effort, curvature)
+        return estimate(self.process.spec, data, self.process.hyperparameters, effort, self)
 
     def posterior(self, data: Data) -> ExactGP:
         return ExactGP.build(self.process, data, self.log_evidence, self.flexibility)
 
 
-def starts(form: Form, known: Hyperparameters) -> list[Array]:
+def start(form: Form, known: Hyperparameters) -> Array:
     """Where to search from: known hyperparameters for the parts that have them, the prior for the rest."""
     theta = form.prior.centre.copy()
     for name, part in form.parts.items():
         if name in known and len(known[name]) == len(theta[part]):
             theta[part] = known[name]
-    theta = theta.clip(form.prior.low, form.prior.high)
-    if NUGGET in form.parts and NUGGET not in known:
-        return [np.append(theta[:-1], nugget) for nugget in COLD_NUGGETS]
-    return [theta]
+    return theta.clip(form.prior.low, form.prior.high)
+
+
+def other_peak(found: Minimum, known: Hyperparameters, earlier: Estimate | None, rows: int) -> Hyperparameters | None:
+    """Where to search a second time, if noise may have been taken for signal or signal for noise."""
+    nugget = found.theta[-1]
+    if NUGGET not in known:
+        return known | {NUGGET: [INTERPOLATING]} if nugget > INTERPOLATING else None
+    if earlier is None:
+        return None
+    # A tiny nugget has no gradient, but noise shows as a variance that leaps when rows are added.
+    if nugget < -9 and found.starting_variance > 1.5 * earlier.process.variance:
+        return known | {NUGGET: [SMOOTHING]}
+    return {NUGGET: [INTERPOLATING]} if nugget > -2 and rows <= ROWS_FOR_SECOND_LOOK else None
 
 
 def estimate(
-    spec: GP, data: Data, known: Hyperparameters | None = None, effort: float = 1.0, curvature: Array | None = None
+    spec: GP, data: Data, known: Hyperparameters | None = None, effort: float = 1.0, earlier: Estimate | None = None
 ) -> Estimate:
     """Fits to the leading rows if there are too many, so `data` should be in random order. Effort 0 keeps `known`."""
     form = Form(spec, data)
@@ -66,11 +77,13 @@ def estimate(
     if known is None and rows > ROWS_FOR_COLD_SEARCH:
         return estimate(spec, searched.take(slice(rows // 3)), None, effort).refined(data, effort)
     likelihood = Likelihood(form, searched)
-    if curvature is None or len(curvature) != count:
-        curvature = guessed_curvature(form.prior, rows)
+    carried = earlier.curvature if earlier else None
+    curvature = guessed_curvature(form.prior, rows) if carried is None or len(carried) != count else 2 * carried
     tolerance, steps = 0.03 * max(rows / 50, 1) ** 1.5 / max(effort, 0.1) ** 2, int(effort * min(70, 700 / sqrt(rows)))
-    found = [descend(likelihood, form.prior, start, curvature, tolerance, steps) for start in starts(form, known or {})]
-    best = min(found, key=lambda minimum: minimum.value)
+    search, known = partial(descend, likelihood, form.prior, tolerance=tolerance, most=steps), known or {}
+    best = search(start(form, {NUGGET: [SMOOTHING]} | known), curvature)
+    if NUGGET in form.parts and (other := other_peak(best, known, earlier, rows)):
+        best = min(best, search(start(form, other), guessed_curvature(form.prior, rows)), key=lambda m: m.value)
     # Per row, a restricted likelihood is comparable between trends.
     evidence = -(best.value + EVIDENCE_PER_HYPERPARAMETER * count) * rows / likelihood.freedom
     process = _process(form, data, best.theta, best.variance)

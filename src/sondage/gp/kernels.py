@@ -14,7 +14,7 @@ from scipy.special import expit
 from sondage.arrays import Array
 from sondage.gp.pairs import Pairs
 from sondage.gp.priors import Prior
-from sondage.gp.profiles import Profile
+from sondage.gp.profiles import Matern, Profile
 
 Pulled = tuple[Array, Array]
 Pullback = Callable[[Array, bool], Pulled]
@@ -78,6 +78,40 @@ class Isotropic:
             return by_length.sum(keepdims=True), by_point
 
         return K, pullback
+
+
+class Product:
+    """∏ᵢkᵢ of Matérn kernels, at the price of one exponential. It suits responses that are smooth along each axis."""
+
+    def __init__(self, profile: Matern, inputs: int, bounds: tuple[float, float]) -> None:
+        self.profile, self.prior = profile, length_prior(inputs, 0.4 * sqrt(inputs), bounds)
+
+    def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
+        matern, sizes = self.profile, pairs.sizes
+        rates = sqrt(2 * matern.nu) * np.exp(-theta)
+        K = np.exp(-rates @ sizes.reshape(len(rates), -1)).reshape(sizes.shape[1:])
+        # One input at a time, so that the temporaries stay in the processor's cache.
+        for rate, size in zip(rates, sizes, strict=True):
+            K *= matern.p(rate * size)
+
+        def pullback(W: Array, points: bool) -> Pulled:
+            weighted, by_length, kept = W * K, np.empty(len(rates)), []
+            for i, (rate, size) in enumerate(zip(rates, sizes, strict=True)):
+                r = rate * size
+                by_input = matern.q(r)
+                by_input /= matern.p(r)
+                by_input *= weighted
+                r *= r
+                by_length[i] = np.vdot(by_input, r)
+                kept += [by_input] * points
+            return by_length, pairs.pull(np.array(kept)) * (-0.5 * rates**2) if points else NOT_ASKED
+
+        return K, pullback
+
+
+def product(profile: Profile, inputs: int, bounds: tuple[float, float]) -> Kernel:
+    """The other profiles are products of squared exponentials, or blends of such, as they stand."""
+    return Product(profile, inputs, bounds) if isinstance(profile, Matern) else Joint(profile, inputs, bounds)
 
 
 def one_by_one(profile: Profile, log_lengths: Array, pairs: Pairs) -> tuple[Array, Callable[..., Pulled]]:
@@ -150,6 +184,7 @@ class Additive:
 STRUCTURES: dict[str, Callable[[Profile, int, tuple[float, float]], Kernel]] = {
     "joint": Joint,
     "isotropic": Isotropic,
+    "product": product,
     "anova": Anova,
     "additive": Additive,
 }

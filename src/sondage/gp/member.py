@@ -69,6 +69,10 @@ class Member(Protocol):
     def flexibility(self) -> float:
         """Hyperparameters fitted per site. The more there are, the more held-out errors flatter the member."""
 
+    @property
+    def rounding(self) -> float:
+        """The latent variance that is only there to keep the arithmetic stable."""
+
     def at(self, X: Array) -> View: ...
 
     def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:

@@ -36,6 +36,10 @@ class Pairs(ABC):
     def squares(self) -> Array:
         return self.gaps * self.gaps
 
+    @cached_property
+    def sizes(self) -> Array:
+        return abs(self.gaps)
+
     def distance(self, weights: Array) -> Array:
         """Σᵢ weightᵢ gapᵢ²."""
         return weights @ self.squares

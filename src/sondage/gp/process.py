@@ -14,7 +14,7 @@ from sondage.gp.spec import GP
 from sondage.gp.trends import Trend
 
 # Pairs handled at once, so that a kernel's temporaries stay in the processor's cache.
-PAIRS_PER_BLOCK = 12_000
+PAIRS_PER_BLOCK, GAPS_PER_BLOCK = 30_000, 400_000
 LINKS: dict[str, type[Affine] | type[Exponential]] = {"affine": Affine, "exponential": Exponential}
 
 # By part, in the order: kernel, input warp, output warp, noise.
@@ -42,7 +42,7 @@ class Process:
     def correlation(self, A: Array, B: Array) -> Array:
         """(m, m′) between points that are already warped."""
         K = np.empty((len(A), len(B)))
-        for rows in blocks(len(A), PAIRS_PER_BLOCK // max(len(B), 1)):
+        for rows in blocks(len(A), min(PAIRS_PER_BLOCK, GAPS_PER_BLOCK // A.shape[1]) // max(len(B), 1)):
             K[rows] = self.kernel(self.kernel_theta, Between(A[rows], B, self.categorical))[0]
         return K
 

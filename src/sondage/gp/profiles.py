@@ -1,6 +1,7 @@
 """Radial profiles. Each maps squared distance s to the correlation k(s) and a function that gives dk/ds."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,26 +23,34 @@ def rational_quadratic(s: Array) -> Profiled:
     return k, lambda: -0.5 * k * root
 
 
-def matern52(s: Array) -> Profiled:
-    r = np.sqrt(5 * s)
-    decay = np.exp(-r)
-    r += 1
-    return (r + 5 / 3 * s) * decay, lambda: -5 / 6 * r * decay
+@dataclass(frozen=True)
+class Matern:
+    """k = p(r)·exp(−r) with r = √(2ν·s), for a polynomial p. Then dk/ds = −ν·q(r)·exp(−r), with q = (p − p′)/r."""
+
+    nu: float
+    p: Callable[[Array], Array]
+    q: Callable[[Array], Array]
+
+    def __call__(self, s: Array) -> Profiled:
+        r = np.sqrt(2 * self.nu * s)
+        decay = np.exp(-r)
+        return self.p(r) * decay, lambda: self.q(r) * decay * -self.nu
 
 
-def matern32(s: Array) -> Profiled:
-    r = np.sqrt(3 * s)
-    decay = np.exp(-r)
-    return (1 + r) * decay, lambda: -1.5 * decay
-
-
-def matern12(s: Array) -> Profiled:
-    r = np.sqrt(s)
-    k = np.exp(-r)
-    # The slope is infinite at zero distance, where it only ever multiplies a zero gap.
-    return k, lambda: -0.5 * k / np.where(r > 0, r, np.inf)
+def quadratic(r: Array) -> Array:
+    """1 + r + r²/3, with one array made."""
+    total = r * (1 / 3)
+    total += 1
+    total *= r
+    total += 1
+    return total
 
 
 PROFILES: dict[str, Profile] = {
-    profile.__name__: profile for profile in (squared_exponential, rational_quadratic, matern52, matern32, matern12)
+    "squared_exponential": squared_exponential,
+    "rational_quadratic": rational_quadratic,
+    "matern52": Matern(2.5, quadratic, lambda r: (r + 1) * (1 / 3)),
+    "matern32": Matern(1.5, lambda r: r + 1, np.ones_like),
+    # The slope is infinite at zero distance, where it only ever multiplies a zero gap.
+    "matern12": Matern(0.5, np.ones_like, lambda r: 1 / np.where(r > 0, r, np.inf)),
 }

@@ -25,6 +25,16 @@ NUMBERS_PER_BLOCK = 400_000
 RESOLUTION = 1e-13
 
 
+def run_noises(members: Sequence[Member], weights: Array, X: Array, views: Sequence[View]) -> Array:
+    """(q, m) latent variances that a run adds. All share one floor, or a repeated run would tell members apart."""
+    pairs = list(zip(members, views, strict=True))
+    slopes = np.exp(np.array([member.link.log_slope(view.mean) for member, view in pairs]).clip(-300, 300))
+    digits = RESOLUTION * abs(weights @ [member.link.output(view.mean) for member, view in pairs])
+    finest = np.maximum(10 * (np.sqrt([[member.rounding] for member in members]) * slopes).max(axis=0), digits)
+    noises = np.array([member.noise(X, view.mean) for member, view in pairs])
+    return np.asarray(noises + np.minimum(finest / slopes, 1) ** 2)
+
+
 class Information:
     """Gives each of (m, d) candidates its expected fall in mean squared error over the reference points."""
 
@@ -52,12 +62,8 @@ class Information:
 
     def _gains(self, X: Array) -> Array:
         views = [member.at(X) for member in self.members]
-        spreads = []
-        for member, view in zip(self.members, views, strict=True):
-            finest = (
-                RESOLUTION * abs(member.link.output(view.mean)) * np.exp(-member.link.log_slope(view.mean).clip(-300))
-            )
-            spreads.append(np.sqrt(view.variance + member.noise(X, view.mean) + np.minimum(finest, 1) ** 2))
+        noises = run_noises(self.members, self.weights, X, views)
+        spreads = [np.sqrt(view.variance + noise) for view, noise in zip(views, noises, strict=True)]
         phi, a = self._effects(views, spreads), self._surprises(views, spreads)
         return np.asarray(((phi @ phi.mT) * (a @ a.mT)).sum(axis=(1, 2)) / phi.shape[2])
 

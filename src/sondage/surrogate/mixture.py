@@ -69,6 +69,8 @@ class Mixture:
             raise InputError(
                 f"The level has shape {np.shape(level)}. Give one number, or one for each of {len(self)} points."
             )
+        if not all(isinstance(value, Real) for value in np.ravel(level)[:1]):
+            raise InputError(f"The level is {level!r}. Give a number.")
         return self._cdf(np.asarray(level, float))
 
     def quantile(self, probability: float) -> Array:
