@@ -19,7 +19,7 @@ from sondage.space.columns import numbers, split
 from sondage.surrogate import selection, weights
 from sondage.surrogate.model import Surrogate, generator
 from sondage.surrogate.pool import Pool
-from sondage.surrogate.results import Results, checked
+from sondage.surrogate.results import Results, checked, inferred_space
 
 RULES = ["auto", "bayes", "evidence", "stacking"]
 PROBES = 128
@@ -47,7 +47,7 @@ def fit(
     noise: None to learn it; a standard deviation for all rows or for each; 0 for an exact simulator.
     inputs: what some or all columns are, as for `Study`. Otherwise their ranges are taken from X.
     """
-    space = Space.infer(X, inputs)
+    space = inferred_space(X, y, inputs)
     output = getattr(y, "name", None)
     results = checked(space, X, y, noise)
     return fit_results(space, "y" if output is None else str(output), results, pool, weights, seed)[0]

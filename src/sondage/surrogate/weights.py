@@ -62,8 +62,8 @@ def robust(members: Sequence[Member], data: Data, probes: Array) -> Array:
     variances = [m.link.moments(v.mean, v.variance)[1].mean() for m, v in zip(members, views, strict=True)]
     wildness = np.minimum(np.array(variances) / spread(data.y) ** 2, 1e12)
     evidence = np.array([member.log_evidence for member in members])
-    disfavour = np.exp(np.minimum((evidence.max() - evidence) / EVIDENCE_TEMPERATURE, 8))
-    stacked = stack(errors, (0.1 * (errors**2).mean(axis=0) + 0.6 * wildness) * disfavour)
+    disfavour = np.exp(np.minimum((evidence.max() - evidence) / EVIDENCE_TEMPERATURE, 2))
+    stacked = stack(errors, (0.2 * (errors**2).mean(axis=0) + 0.5 * wildness) * disfavour)
     return np.asarray(stacked + 2 * softmax(evidence / 1.5) / (1 + (wildness / WILD) ** 2))
 
 
