@@ -1,7 +1,8 @@
 """Points as users hand them over (arrays, data frames, dicts), taken apart into columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ class Columns:
     values: list[NDArray[Any]]
     index: Any = None  # labels for the rows
     noun: str = "row"
+    labelled: Collection[str] = ()  # the columns that a data frame types as categories
 
     def place(self, row: int) -> str:
         """A row as the user knows it."""
@@ -25,33 +27,53 @@ class Columns:
 
 def _array(values: Any) -> NDArray[Any]:
     if np.ma.isMaskedArray(values):
-        return np.asarray(np.ma.filled(values.astype(float), np.nan))
-    # Through object, or NumPy would turn the numbers of a mixed list into text.
-    return np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)
+        return np.where(np.ma.getmaskarray(values), np.nan, np.ma.getdata(values).astype(object))
+    if hasattr(values, "dtype"):
+        return np.asarray(values)
+    try:
+        # Through object, or NumPy would turn the numbers of a mixed list into text.
+        return np.array(values, dtype=object)
+    except ValueError:
+        raise InputError("The rows have different shapes. Give one flat row per point.") from None
+
+
+def _named(points: Mapping[Any, Any]) -> Columns:
+    columns = {str(name): np.atleast_1d(_array(column)) for name, column in points.items()}
+    for name, column in columns.items():
+        if column.ndim > 1:
+            raise InputError(f"The column {name!r} has shape {column.shape}. Give it one value per point.")
+    try:
+        return Columns(list(columns), list(np.broadcast_arrays(*columns.values())))
+    except ValueError:
+        raise InputError(f"The columns have lengths {[len(c) for c in columns.values()]}. Make them equal.") from None
 
 
 def split(points: Any, width: int | None = None) -> Columns:
     """`width` is the expected number of inputs; it tells one point from one input's values."""
     if isinstance(points, Columns):
         return points
+    if width is None and hasattr(points, "to_frame") and isinstance(points.name, str):
+        return split(points.to_frame())
     if hasattr(points, "columns"):
         names = [str(name) for name in points.columns]
         if len(set(names)) < len(names):
             raise InputError(f"The column {max(names, key=names.count)!r} appears twice. Rename one of them.")
         index = getattr(points, "index", None)
         noun = getattr(index, "name", None) or "row"
-        return Columns(names, [np.asarray(points[name]) for name in points.columns], index, noun)
-    if hasattr(points, "to_frame") and (width or 1) > 1:
-        points = dict(points)
-    if isinstance(points, Mapping):
-        columns = [np.atleast_1d(_array(column)) for column in points.values()]
-        try:
-            return Columns([str(name) for name in points], list(np.broadcast_arrays(*columns)))
-        except ValueError:
-            raise InputError(f"The columns have lengths {[len(c) for c in columns]}. Make them equal.") from None
-    if isinstance(points, Sequence) and points and isinstance(points[0], Mapping):
+        columns = [points[name] for name in points.columns]
+        labelled = [name for name, column in zip(names, columns, strict=True) if str(column.dtype) == "category"]
+        return Columns(names, [np.asarray(column) for column in columns], index, noun, labelled)
+    if isinstance(points, np.ndarray) and points.dtype.names:
+        return _named({name: points[name] for name in points.dtype.names})
+    if isinstance(points, Mapping) or (hasattr(points, "to_frame") and (width or 1) > 1):
+        return _named(dict(points))
+    if isinstance(points, Sequence) and points and all(isinstance(point, Mapping) for point in points):
         keys = list(dict.fromkeys(key for point in points for key in point))
         return split({key: [point.get(key) for point in points] for key in keys})
+    if width is None and isinstance(points, str | PathLike):
+        raise InputError(
+            f"The inputs are {points!r}. Give a table or an array; sondage.tables.read_table reads a file."
+        )
     table = _array(points)
     if table.ndim < 2 and not (table.size and np.ndim(table.flat[0])):
         table = table.reshape((1, -1) if table.size == width else (-1, 1) if table.size else (0, width or 1))
@@ -62,12 +84,20 @@ def split(points: Any, width: int | None = None) -> Columns:
 
 def as_number(cell: Any) -> float | None:
     """NaN for a blank cell, and None for one that is no number."""
-    if cell is None or str(cell).strip() in ("", "<NA>"):
+    if cell is None or (not isinstance(cell, int | float) and str(cell).strip() in ("", "<NA>", "NaT")):
         return np.nan
+    # Python reads the label "1_2" as twelve.
+    if isinstance(cell, str) and "_" in cell:
+        return None
     try:
         return float(cell)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
+
+
+def is_blank(cell: Any) -> bool:
+    number = as_number(cell)
+    return number is not None and number != number
 
 
 def numbers(values: NDArray[Any], what: str, source: Columns) -> Array:

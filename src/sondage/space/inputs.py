@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from numbers import Real as Number
 from typing import Any
@@ -15,6 +16,7 @@ from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.limits import MAX_CHOICES
 from sondage.names import fold, listing
+from sondage.space.columns import as_number, is_blank
 
 Value = float | int | str | bool
 ROUNDING = 1e-9
@@ -46,6 +48,11 @@ class Input(ABC):
     @property
     def expects(self) -> str:
         return "a finite number"
+
+    @property
+    def counts(self) -> bool:
+        """Whether whole values are handed over as integers."""
+        return False
 
     @property
     def settings(self) -> float:
@@ -87,6 +94,10 @@ class Real(Input):
         if low >= high:
             remedy = "Swap them." if low > high else "Widen them, or leave a fixed setting out of the inputs."
             raise InputError(f"The lower bound {low:g} is not below the upper bound {high:g}. {remedy}")
+        if not math.isfinite(high - low):
+            raise InputError(f"The range from {low:g} to {high:g} is too wide to work with. Narrow it.")
+        if not isinstance(self.log, bool | np.bool_):
+            raise InputError(f"log is {self.log!r}. Give True or False; for a grid, use Real(low, high, step=...).")
         if self.log and low <= 0:
             raise InputError(f"A log scale needs a lower bound above 0, not {low:g}. Raise it, or drop log.")
         if self.step is not None and not 0 < finite(self.step, "The step") <= (high - low) * (1 + ROUNDING):
@@ -102,7 +113,10 @@ class Real(Input):
 
     @property
     def settings(self) -> float:
-        return math.floor((self.high - self.low) / self.step + ROUNDING) + 1 if self.step else math.inf
+        if not self.step:
+            return math.inf
+        slack = ROUNDING + 2 * math.ulp(max(-self.low, self.high)) / self.step
+        return math.floor((self.high - self.low) / self.step + min(slack, 0.5)) + 1
 
     def encode(self, values: NDArray[Any]) -> Array:
         start, end = self._ends
@@ -115,14 +129,18 @@ class Real(Input):
         scaled = start + column * (end - start)
         return np.exp(scaled) if self.log else scaled
 
-    def _on_grid(self, values: Array, step: float) -> Array:
+    def on_grid(self, values: Array) -> Array:
+        if not (step := self.step):
+            return values
         steps = np.rint((values - self.low) / step).clip(0, self.settings - 1)
-        # Rounding turns 0.30000000000000004 back into the 0.3 that the user meant.
-        return np.asarray(np.round(self.low + steps * step, 10 - math.floor(math.log10(step))))
+        distinct, positions = np.unique(steps, return_inverse=True)
+        # In decimals, three steps of 0.1 come to the 0.3 that the user meant, and not to 0.30000000000000004.
+        start, stride = (Decimal(str(float(number))) for number in (self.low, step))
+        digits = 12 - math.floor(math.log10(step))
+        return np.array([round(float(start + int(n) * stride), digits) + 0.0 for n in distinct.tolist()])[positions]
 
     def decode(self, column: Array) -> NDArray[Any]:
-        values = self._on_grid(self.unrounded(column), self.step) if self.step else self.unrounded(column)
-        values = np.where(column <= 0, self.low, values).clip(self.low, self.high)
+        values = np.where(column <= 0, self.low, self.on_grid(self.unrounded(column))).clip(self.low, self.high)
         return values if self.step else np.where(column >= 1, self.high, values)
 
     def snap(self, column: Array) -> Array:
@@ -163,11 +181,57 @@ class Integer(Real):
     def __repr__(self) -> str:
         return f"Integer(low={self.low}, high={self.high}{', log=True' * self.log})"
 
+    @property
+    def counts(self) -> bool:
+        return True
+
     def decode(self, column: Array) -> NDArray[Any]:
         return super().decode(column).astype(np.int64)
 
     def state(self) -> dict[str, Any]:
         return {"kind": "integer", "low": self.low, "high": self.high, "log": bool(self.log)}
+
+
+class Decades(Real):
+    """A log scale that was inferred from a table. Nobody said that the input stays above 0, so it need not.
+
+    Below a knee the logarithm is mirrored, which continues it smoothly to zero and beyond.
+    """
+
+    def __init__(self, low: float, high: float) -> None:
+        super().__init__(low, high, True)
+
+    def __repr__(self) -> str:
+        return repr(Real(self.low, self.high, True))
+
+    @property
+    def expects(self) -> str:
+        return "a finite number"
+
+    @property
+    def _knee(self) -> float:
+        return self.low / 10
+
+    def _mirror(self, column: Array) -> Array:
+        return np.asarray(2 * super().encode(np.array(self._knee)) - column)
+
+    def encode(self, values: NDArray[Any]) -> Array:
+        column = super().encode(np.maximum(values, 2 * self._knee - values))
+        return np.where(values < self._knee, self._mirror(column), column)
+
+    def slope(self, column: Array) -> Array:
+        return super().slope(np.maximum(column, self._mirror(column)))
+
+    def state(self) -> dict[str, Any]:
+        return {"kind": "decades", "low": self.low, "high": self.high}
+
+
+def crowded(low: float, middle: float, high: float) -> bool:
+    """Whether values with these ends and median crowd into one end of a linear scale, and a log scale helps."""
+    if not 0 < 20 * low < high:
+        return False
+    linear, logarithmic = (middle - low) / (high - low), math.log(middle / low) / math.log(high / low)
+    return linear < min(0.15, 1 - logarithmic)
 
 
 @dataclass(frozen=True)
@@ -201,12 +265,8 @@ class Constant(Input):
 
 def label_key(value: object) -> float | str:
     """The form in which labels are compared: a spreadsheet turns "6061" into 6061.0, and people vary case."""
-    text = str(value)
-    try:
-        number = float(text)
-    except ValueError:
-        return fold(text)
-    return number if math.isfinite(number) else fold(text)
+    number = as_number(str(value))
+    return number if number is not None and math.isfinite(number) else fold(str(value))
 
 
 @dataclass(frozen=True, init=False)
@@ -218,13 +278,16 @@ class Choice(Input):
     def __init__(self, *options: Value | Iterable[Value]) -> None:
         given: Any = options
         if len(options) == 1 and isinstance(options[0], Iterable) and not isinstance(options[0], str):
-            given = options[0]
+            # A set's order changes from one process to the next.
+            given = sorted(options[0], key=str) if isinstance(options[0], set | frozenset) else options[0]
         labels = tuple(label.item() if isinstance(label, np.generic) else label for label in given)
         if not 1 <= len(labels) <= MAX_CHOICES:
             raise InputError(f"A choice has {len(labels):,} options. Give from 1 to {MAX_CHOICES:,}.")
         for label in labels:
             if not isinstance(label, str | bool):
                 finite(label, "An option that is not text")
+            elif not str(label).strip():
+                raise InputError(f"The option {label!r} is blank, like a missing value. Name it, such as 'none'.")
         if len(set(labels)) < len(labels):
             raise InputError(f"The options {listing(map(repr, labels))} repeat one. List each once.")
         object.__setattr__(self, "options", labels)
@@ -244,8 +307,12 @@ class Choice(Input):
         return len(self.options)
 
     def encode(self, values: NDArray[Any]) -> Array:
-        codes = self._codes
-        return np.array([codes[v] if v in codes else codes.get(label_key(v), np.nan) for v in values.tolist()])
+        return np.array([self._code(cell) for cell in values.tolist()])
+
+    def _code(self, cell: object) -> float:
+        if isinstance(cell, str | Number) and cell in self._codes:
+            return self._codes[cell]
+        return np.nan if is_blank(cell) else self._codes.get(label_key(cell), np.nan)
 
     def decode(self, column: Array) -> NDArray[Any]:
         return np.asarray(np.array(self.options, dtype=object)[self.snap(column).astype(int)])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.names import unknown
-from sondage.space.inputs import Input, finite
+from sondage.space.inputs import Input, Real, crowded, finite
 
 # The unit interval spans this many standard deviations of a normal score.
 SCORE_SPAN = 6.0
@@ -22,9 +22,15 @@ class Uncertain(Input):
 
     def __init__(self, law: Any) -> None:
         self.law = law
-        if not hasattr(law, "dist") or not np.ndim(law.median()) == 0 or not np.isfinite(law.median()):
-            raise InputError("The law has no valid parameters. Give it as in scipy.stats.norm(100, 15).")
-        self.discrete = hasattr(law, "pmf")
+        with np.errstate(invalid="ignore"):
+            median = law.median() if hasattr(law, "dist") else np.nan
+        if np.ndim(median) or not np.isfinite(median):
+            what = repr(self) if hasattr(law, "dist") else getattr(law, "name", "given")
+            raise InputError(f"The law {what} has no valid parameters. Give it as in scipy.stats.norm(100, 15).")
+
+    @property
+    def counts(self) -> bool:
+        return hasattr(self.law, "pmf")
 
     @staticmethod
     def named(distribution: str, parameters: dict[str, float]) -> "Uncertain":
@@ -46,14 +52,25 @@ class Uncertain(Input):
 
     @property
     def _parameters(self) -> dict[str, Any]:
-        names = [*(self.law.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        names = [*(getattr(self.law.dist, "shapes", None) or "").replace(",", " ").split(), "loc", "scale"]
         return dict(zip(names, self.law.args, strict=False)) | dict(self.law.kwds)
 
     @cached_property
-    def _ends(self) -> tuple[float, float] | None:
-        """The range that is scaled linearly, if normal scores do not suit the law."""
-        low, high = self.law.ppf([1e-4, 1 - 1e-4]) if self.discrete else self.law.support()
-        return (float(low), float(high if high > low else low + 1)) if math.isfinite(high - low) else None
+    def _range(self) -> Real | None:
+        """The range that stands for the law, if normal scores do not suit it."""
+        start, median, end = self.law.ppf([1e-4, 0.5, 1 - 1e-4]).tolist()
+        if self.counts:
+            return Real(start, end if end > start else start + 1)
+        low, high = map(float, self.law.support())
+        # Bounds far beyond the bulk of the law would send most runs where it never goes.
+        if not high - low < 2 * (end - start):
+            return None
+        return Real(low, high, log=crowded(low, median, high))
+
+    @property
+    def bounded(self) -> bool:
+        """Whether the unit interval holds every value that the law can take."""
+        return self._range is not None and not self.counts
 
     @property
     def expects(self) -> str:
@@ -62,24 +79,33 @@ class Uncertain(Input):
     def encode(self, values: NDArray[Any]) -> Array:
         from scipy.special import ndtri_exp
 
-        if self._ends:
-            return np.asarray((values - self._ends[0]) / (self._ends[1] - self._ends[0]))
+        if self._range:
+            return self._range.encode(values)
         with np.errstate(all="ignore"):
             below, above = self.law.logcdf(values), self.law.logsf(values)
-        return np.asarray(0.5 + np.where(below < above, ndtri_exp(below), -ndtri_exp(above)) / SCORE_SPAN)
+        # The very end of the support, such as no wind at all, is possible but has no finite score.
+        tail, (low, high) = np.minimum(below, above), self.law.support()
+        tail[np.isinf(tail) & np.isfinite(values) & (low <= values) & (values <= high)] = math.log(TAIL)
+        return np.asarray(0.5 + np.where(below < above, 1, -1) * ndtri_exp(tail) / SCORE_SPAN)
 
     def decode(self, column: Array) -> NDArray[Any]:
         from scipy.special import ndtr
 
-        if self._ends:
-            values = self._ends[0] + column.clip(0, 1) * (self._ends[1] - self._ends[0])
-            return self.law.ppf(self.law.cdf(values + 0.5).clip(TAIL, 1 - TAIL)) if self.discrete else values  # type: ignore[no-any-return]
+        if self._range:
+            values = self._range.decode(column)
+            return self._nearest_outcomes(values) if self.counts else values
         score = (column - 0.5) * SCORE_SPAN
         tail = ndtr(-abs(score))
         return np.asarray(np.where(score < 0, self.law.ppf(tail), self.law.isf(tail)))
 
+    def _nearest_outcomes(self, values: Array) -> NDArray[Any]:
+        share = self.law.cdf(values + 1e-9 * abs(values).clip(max=1))
+        below, above = (self.law.ppf((share + nudge).clip(TAIL, 1 - TAIL)) for nudge in (-1e-10, 1e-10))
+        nearest = np.where(values - below <= above - values, below, above)
+        return np.asarray(nearest, np.int64 if (nearest % 1 == 0).all() else float)
+
     def snap(self, column: Array) -> Array:
-        return super().snap(column) if self._ends else column
+        return super().snap(column) if self._range else column
 
     def draw(self, uniform: Array) -> Array:
         return self.encode(self.law.ppf(uniform.clip(TAIL, 1 - TAIL)))
@@ -88,8 +114,8 @@ class Uncertain(Input):
         return self.snap(uniform)
 
     def slope(self, column: Array) -> Array:
-        if self._ends:
-            return np.full_like(column, 1 / (self._ends[1] - self._ends[0]))
+        if self._range:
+            return self._range.slope(column)
         score = (column - 0.5) * SCORE_SPAN
         density_ratio = np.exp(self.law.logpdf(self.decode(column)) + score**2 / 2) * math.sqrt(2 * math.pi)
         return np.asarray(density_ratio / SCORE_SPAN)

@@ -1,34 +1,64 @@
 """Where runs may be made: the inputs' ranges, less what rules exclude, or the rows of a table."""
 
+import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from sondage.arrays import Array, Mask
 from sondage.errors import InputError
+from sondage.names import listing
 from sondage.space.inputs import Value
+from sondage.space.laws import Uncertain
 from sondage.space.linear import Polytope
 from sondage.space.space import Space
 
 Rule = str | Callable[..., object]
 LISTED_SETTINGS = 4096
+# Linear rules are quick to apply, so a grid this large is sifted in the hope that few of its points remain.
+SIFTED_SETTINGS = 250_000
 DRAW_ATTEMPTS = 7
+# Stretching beyond the cube and clipping puts about one coordinate in five on a bound.
+STRETCH = 1.25
+
+
+def predicate(rule: Callable[..., object], names: list[str]) -> Callable[[dict[str, Value]], bool]:
+    """Calls a user's rule with the inputs that it asks for."""
+    signature, title = inspect.signature(rule), getattr(rule, "__name__", rule)
+    takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+    wanted = [name for name in names if takes_all or name in signature.parameters]
+    try:
+        signature.bind(**dict.fromkeys(wanted))
+    except TypeError as error:
+        raise InputError(
+            f"The rule {title} cannot be called ({error}). Name its arguments: {listing(names)}."
+        ) from None
+
+    def allows(point: dict[str, Value]) -> bool:
+        answer = rule(**{name: point[name] for name in wanted})
+        if not isinstance(answer, bool | np.bool_):
+            raise InputError(f"The rule {title} returned {answer!r}. Return True where a run is allowed, else False.")
+        return bool(answer)
+
+    return allows
 
 
 class Region:
     """`rules` are linear comparisons as text, or functions of the named inputs that say whether a run is allowed."""
 
-    def __init__(self, space: Space, rules: Rule | Sequence[Rule] = (), candidates: Any = None) -> None:
+    def __init__(self, space: Space, rules: Rule | Sequence[Rule] | None = (), candidates: Any = None) -> None:
         self.space = space
-        self.rules = [rules] if isinstance(rules, str) or callable(rules) else list(rules)
+        alone = isinstance(rules, str) or not isinstance(rules, Iterable | None)
+        self.rules: list[Any] = [rules] if alone else list(cast(Any, rules) or ())
         for rule in self.rules:
             if not isinstance(rule, str) and not callable(rule):
                 raise InputError(
                     f"The rule {rule!r} is neither text such as 'a + b <= 1' nor a function of the inputs."
                 )
+        self._predicates = [predicate(rule, space.names) for rule in self.rules if callable(rule)]
         self.candidates = None if candidates is None else space.records(candidates)
 
     @cached_property
@@ -43,9 +73,8 @@ class Region:
 
     def allows(self, X: Array) -> Mask:
         allowed = self.polytope.holds(X) if self.polytope else np.ones(len(X), bool)
-        for rule in self.rules:
-            if not isinstance(rule, str):
-                allowed[allowed] = [bool(rule(**point)) for point in self.space.decode(X[allowed])]
+        if self._predicates:
+            allowed[allowed] = [all(rule(point) for rule in self._predicates) for point in self.decode(X[allowed])]
         return allowed
 
     @cached_property
@@ -56,47 +85,51 @@ class Region:
     @cached_property
     def listed(self) -> Array | None:
         """Every point that may be run, where there is a table of them or they are few."""
-        space = self.space
-        settings = [kind.settings for kind in space.inputs.values()]
-        if self.candidates is not None:
-            X = np.unique(space.encode(self.candidates), axis=0)
-            X = X[~space.outside(X)]
-        elif math.prod(settings) <= LISTED_SETTINGS:
-            axes = np.meshgrid(*(kind.every() for kind in space.inputs.values()), indexing="ij")
-            X = np.stack(axes, axis=-1).reshape(-1, len(space))
-        else:
+        X = self._grid() if self.candidates is None else self._table()
+        if X is None:
             return None
         X = X[self.allows(X)]
         if not len(X):
-            raise InputError("No candidate lies within the inputs' bounds and obeys the rules. Loosen them.")
-        return np.asarray(X)
+            what = "setting" if self.candidates is None else f"one of the {len(self.candidates):,} candidates"
+            raise InputError(f"No {what} lies within the inputs' bounds and obeys the rules. Loosen them.")
+        return X
+
+    def _table(self) -> Array:
+        X, kinds = np.unique(self.space.encode(self.candidates), axis=0), self.space.inputs.values()
+        # A value far in a law's tail is rare, not out of bounds.
+        bounded = [not isinstance(kind, Uncertain) or kind.bounded for kind in kinds]
+        return np.asarray(X[~self.space.outside(np.where(bounded, X, 0.5))])
+
+    def _grid(self) -> Array | None:
+        kinds, polytope = self.space.inputs.values(), self.polytope
+        if math.prod(float(kind.settings) for kind in kinds) > (SIFTED_SETTINGS if polytope else LISTED_SETTINGS):
+            return None
+        X = np.array([axis.ravel() for axis in np.meshgrid(*(kind.every() for kind in kinds), indexing="ij")]).T
+        X = X[polytope.holds(X)] if polytope else X
+        return X if len(X) <= LISTED_SETTINGS else None
 
     def reference(self, count: int, rng: np.random.Generator) -> Array:
         """At most `count` points that stand for the use of the model: uncertain inputs follow their laws."""
         if self.listed is not None:
             return rng.permutation(self.listed)[:count]
-        return self._sample(count, rng, self.space.draw)
+        return self._sample(count, rng, self.space.draw, 1.0)
 
     def cover(self, count: int, rng: np.random.Generator) -> Array:
         """At most `count` points where runs could be made, some of them on faces and in corners."""
         if self.listed is not None:
             return rng.permutation(self.listed)[:count]
-        # Stretching beyond the cube and clipping puts about one coordinate in five on a bound.
-        return self._sample(count, rng, lambda uniform: self.space.cover((1.25 * uniform - 0.125).clip(0, 1)))
+        return self._sample(count, rng, self.space.cover, STRETCH)
 
-    def _sample(self, count: int, rng: np.random.Generator, place: Callable[[Array], Array]) -> Array:
+    def _sample(self, count: int, rng: np.random.Generator, place: Callable[[Array], Array], stretch: float) -> Array:
         from scipy.stats import qmc
 
         sequence, polytope = qmc.Sobol(len(self.space), rng=rng), self.polytope
-        kept, size = (
-            np.empty((0, len(self.space))),
-            1 << (max(count, 256 * bool(self.rules)) - 1).bit_length(),
-        )
+        kept, size = np.empty((0, len(self.space))), 1 << (max(count, 256 * bool(self.rules)) - 1).bit_length()
         for _ in range(DRAW_ATTEMPTS):
-            X = place(sequence.random(max(size, sequence.num_generated)))
+            X = place((0.5 + stretch * (sequence.random(max(size, sequence.num_generated)) - 0.5)).clip(0, 1))
             # Rejection keeps log scales as they are, but cannot find a plane or a sliver.
             if polytope and (len(polytope.targets) or polytope.holds(X).mean() < 0.05):
-                X = polytope.scatter(X, rng)
+                X = polytope.scatter(X, rng, stretch)
             kept = np.vstack([kept, X[self.allows(X)]])
             if len(kept) >= count:
                 break
@@ -114,4 +147,4 @@ class Region:
 
     def decode(self, X: Array) -> list[dict[str, Value]]:
         """Values to run. A table's rows come back exactly as they were written."""
-        return self.space.decode(X) if self.candidates is None else [dict(self._rows[x.tobytes()]) for x in X]
+        return [dict(self._rows.get(x.tobytes(), point)) for x, point in zip(X, self.space.decode(X), strict=True)]

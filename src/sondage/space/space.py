@@ -1,6 +1,7 @@
 """The named inputs of a model or a study."""
 
 from collections.abc import Callable, Mapping
+from numbers import Real as Number
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,23 @@ from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.limits import MAX_INPUTS
 from sondage.names import find, listing, match
-from sondage.space.columns import Columns, as_number, numbers, split
-from sondage.space.inputs import Choice, Constant, Input, Integer, Real, Value, label_key
+from sondage.space.columns import Columns, numbers, split
+from sondage.space.inference import inferred
+from sondage.space.inputs import Choice, Constant, Decades, Input, Integer, Real, Value
 from sondage.space.laws import Uncertain
 
 KINDS: dict[str, Callable[..., Input]] = {
     "real": Real,
     "integer": Integer,
+    "decades": Decades,
     "choice": Choice,
     "constant": Constant,
     "law": Uncertain.named,
 }
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Number) and not isinstance(value, bool)
 
 
 def as_input(name: str, given: Any) -> Input:
@@ -31,7 +38,7 @@ def as_input(name: str, given: Any) -> Input:
             return Uncertain(given)
         if isinstance(given, tuple) and len(given) == 2 and not isinstance(given[0], str):
             return Real(*given)
-        if isinstance(given, list) and len(given) == 2 and all(type(v) in (int, float) for v in given):
+        if isinstance(given, list) and len(given) == 2 and all(map(_is_number, given)):
             raise InputError(f"{given} could be a range or two options. Write {tuple(given)} or sd.Choice({given}).")
         if isinstance(given, list):
             return Choice(given)
@@ -41,25 +48,6 @@ def as_input(name: str, given: Any) -> Input:
         )
     except InputError as error:
         raise InputError(f"Input {name!r}: {error}") from None
-
-
-def inferred(name: str, values: NDArray[Any], source: Columns) -> Input:
-    """The input that a table's column suggests."""
-    if values.dtype.kind in "OUS":
-        cells = [(cell, as_number(cell)) for cell in values.tolist()]
-        filled = [(cell, number) for cell, number in cells if number is None or number == number]
-        if 2 * sum(number is None for _, number in filled) > len(filled):
-            labels = sorted({cell if isinstance(cell, str) else str(cell) for cell, _ in filled}, reverse=True)
-            return Choice(sorted({label_key(label): label for label in labels}.values()))
-    known = numbers(values, f"Input {name!r}", source)
-    known = known[np.isfinite(known)]
-    if not len(known) or np.ptp(known) == 0:
-        return Constant(float(known[0]) if len(known) else 0.0)
-    low, high = float(known.min()), float(known.max())
-    # Values spread over decades would crowd into one end of a linear scale.
-    middle = float(np.median(np.unique(known)))
-    crowded = low > 0 and high > 20 * low and middle - low < 0.15 * (high - low)
-    return Real(low, high, log=crowded)
 
 
 class Space:
@@ -75,19 +63,19 @@ class Space:
         self.categorical: Mask = np.array([isinstance(kind, Choice) for kind in self.inputs.values()])
 
     @staticmethod
-    def infer(points: Any, given: Mapping[str, Any] | None = None) -> "Space":
-        """A column each, with ranges and labels from the values, except for the inputs that are `given`."""
-        source = split(points)
+    def infer(points: Any, given: Mapping[str, Any] | None = None, ranged: Mask | slice = slice(None)) -> "Space":
+        """A column each, with labels from the values and ranges from the `ranged` rows, unless it is `given`."""
+        source, given = split(points), Space(given).inputs if given else {}
         if len(source.values) > MAX_INPUTS:
             raise InputError(
                 f"There are {len(source.values):,} inputs; the limit is {MAX_INPUTS}. Are rows and columns swapped?"
             )
-        if source.names is None and given and len(given) == len(source.values):
-            return Space(given)
         names = source.names or default_names(len(source.values))
-        known = {match(name, names, "input"): kind for name, kind in (given or {}).items()}
+        if source.names is None and len(given) == len(names) and set(given) != set(names):
+            return Space(given)
+        known = {match(name, names, "input"): kind for name, kind in given.items()}
         columns = zip(names, source.values, strict=True)
-        return Space({n: known[n] if n in known else inferred(n, values, source) for n, values in columns})
+        return Space({n: known[n] if n in known else inferred(n, values, source, ranged) for n, values in columns})
 
     def __len__(self) -> int:
         return len(self.names)
@@ -119,7 +107,7 @@ class Space:
             X[:, i] = kind.encode(values[i] if self.categorical[i] else numbers(values[i], f"Input {name!r}", source))
         if not np.isfinite(X).all():
             row, i = np.argwhere(~np.isfinite(X))[0]
-            name, cell = self.names[i], values[i].tolist()[row]
+            name, cell = self.names[i], values[i][row : row + 1].tolist()[0]
             raise InputError(f"Input {name!r} is {cell!r} in {source.place(row)}. Give {self.inputs[name].expects}.")
         return X
 
@@ -129,7 +117,7 @@ class Space:
         columns = []
         for kind, values, column in zip(self.inputs.values(), self._in_order(source), X.T, strict=True):
             cells = (kind.decode(column) if isinstance(kind, Choice) else numbers(values, "", source)).tolist()
-            columns.append([int(v) if v.is_integer() else v for v in cells] if isinstance(kind, Integer) else cells)
+            columns.append([int(v) if v.is_integer() else v for v in cells] if kind.counts else cells)
         return [dict(zip(self.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def decode(self, X: Array) -> list[dict[str, Value]]:
