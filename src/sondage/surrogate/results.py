@@ -1,7 +1,6 @@
 """Checking the results that a model is fitted to, and their noise."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +13,11 @@ from sondage.limits import MAX_FIT_ROWS
 from sondage.names import listing
 from sondage.space import Space
 from sondage.space.columns import Columns, numbers, split
+from sondage.surrogate.failure_codes import failure_codes
 
 # Results this close, as a share of their range, are the same result.
 AGREEMENT = 1e-7
+ROUNDING = 4 * np.finfo(float).eps
 LARGEST_RESULT, SMALLEST_SCALE = 1e100, 1e-100
 
 
@@ -27,43 +28,52 @@ class Results:
     blank: int  # rows left out because they have no result
 
 
-def placeholders(y: Array) -> Mask:
-    """Results such as 1e50 or −9999 that stand for a failed run: round figures far from all the others."""
-    values = np.unique(y)
-    nines = np.array([bool(re.fullmatch(r"9{3,}(\.9+)?", f"{abs(v):.15g}")) for v in values])
-    huge = np.array([abs(v) >= 1e6 and (abs(v) >= 1e30 or float(f"{v:.2e}") == v) for v in values])
-    false = np.zeros(len(values), bool)
-    if (~nines).sum() >= 3:
-        low, high = values[~nines & ~huge][[0, -1]] if (~nines & ~huge).any() else values[~nines][[0, -1]]
-        gaps = np.maximum(low - values, values - high)
-        false = nines & ((gaps > 3 * (high - low)) | ((values < 0) & (low >= 0)))
-    # Sizes that climb by small factors are a wide-ranging output; only a leap to nothing but round figures is not.
-    order = np.argsort(abs(values))
-    leaps = (abs(values[order[1:]]) / 1e3 > abs(values[order[:-1]])).nonzero()[0] + 1
-    for leap in leaps[leaps >= 2]:
-        if (huge | nines)[order[leap:]].all() and len(order[leap:]) <= 3:
-            false[order[leap:]] = True
-    return np.isin(y, values[false])
-
-
-def output_values(y: Any, count: int, source: Columns) -> Array:
-    columns = split(y, 1)
+def output_values(y: Any, source: Columns) -> Array:
+    if y is None or isinstance(y, str):
+        raise InputError(f"y is {y!r}. Give the results themselves, such as table['stress'].")
+    columns, count = split(y, 1), len(source.values[0]) if source.values else 0
     if len(columns.values) != 1:
         raise InputError(f"y has {len(columns.values)} columns. Give one output, and fit a model for each.")
     if len(columns.values[0]) != count:
         raise InputError(f"X has {count} rows but y has {len(columns.values[0])}. Give one result per row.")
+    refuse_reordered(y, "y", source)
     return numbers(columns.values[0], "The output", source)
+
+
+def refuse_reordered(values: Any, what: str, source: Columns) -> None:
+    """Pairing by position and pairing by index would differ, and either could be meant."""
+    index = getattr(values, "index", None)
+    if index is None or callable(index) or source.index is None:
+        return
+    if list(index) != list(source.index) and set(index) == set(source.index):
+        raise InputError(
+            f"X and {what} have the same index in different orders. Pair them by index with {what}.loc[X.index], "
+            f"or by position with {what}.to_numpy()."
+        )
+
+
+def refuse_output_as_input(space: Space, y: Any, source: Columns, values: Array) -> None:
+    for name in map(str, getattr(y, "columns", [getattr(y, "name", "")])):
+        if name in space.names and source.names and name in source.names:
+            column = source.values[source.names.index(name)]
+            if column.dtype.kind in "fiu" and np.array_equal(column, values, equal_nan=True):
+                raise InputError(f"The output {name!r} is also an input. Leave it out: X.drop(columns={name!r}).")
 
 
 def noise_values(noise: Any, used: Mask, source: Columns) -> Array | None:
     if noise is None:
         return None
-    values = numbers(np.asarray(noise).ravel(), "noise", source)
-    if len(values) not in (1, len(used)):
-        raise InputError(f"noise has {len(values)} values for {len(used)} rows. Give one, or one per row.")
-    values = np.broadcast_to(values, used.shape)
+    remedy = "Give a standard deviation of 0 or more, or None to learn it."
+    if isinstance(noise, bool | np.bool_ | str):
+        raise InputError(f"noise is {noise!r}. {remedy}")
+    given = np.concatenate(split(noise, 1).values or [np.empty(0)])
+    if len(given) not in (1, len(used)):
+        raise InputError(f"noise has {len(given)} values for {len(used)} rows. Give one, or one per row.")
+    refuse_reordered(noise, "noise", source)
+    values = np.broadcast_to(numbers(given, "noise", source), used.shape)
     if (bad := used & ~((values >= 0) & (values < LARGEST_RESULT))).any():
-        raise InputError(f"noise is {values[bad][0]:g}. Give a standard deviation of 0 or more, or None to learn it.")
+        where = f" in {source.place(int(bad.argmax()))}" if len(given) > 1 else ""
+        raise InputError(f"noise is {values[bad][0]:g}{where}. {remedy}")
     return values[used]
 
 
@@ -75,7 +85,7 @@ def without_twins(data: Data, place: Callable[[Indices], str]) -> Indices:
     order = np.lexsort([*([] if data.noise is None else [data.noise]), data.y, data.sites])
     sites, y = data.sites[order], data.y[order]
     first = np.append(True, sites[1:] != sites[:-1])
-    tolerance = AGREEMENT * np.ptp(y)
+    tolerance = AGREEMENT * np.ptp(y) + ROUNDING * abs(y).max()
     if data.noise is not None:
         exact = order[data.noise[order] == 0]
         clash = (np.diff(data.sites[exact]) == 0) & (np.diff(data.y[exact]) > tolerance)
@@ -89,11 +99,18 @@ def without_twins(data: Data, place: Callable[[Indices], str]) -> Indices:
     return np.asarray(order[first | differs[sites]])
 
 
+def inferred_space(X: Any, y: Any, inputs: Mapping[str, Any] | None) -> Space:
+    """Rows that have no result teach the model nothing, so they do not widen the ranges that it knows."""
+    source = split(X)
+    return Space.infer(source, inputs, np.isfinite(output_values(y, source)))
+
+
 def checked(space: Space, X: Any, y: Any, noise: Any, known: Data | None = None) -> Results:
     """The rows that have a result and add to the `known` ones, shuffled whatever order they came in."""
     source = split(X, len(space))
     columns = space.encode(source)
-    values = output_values(y, len(columns), source)
+    values = output_values(y, source)
+    refuse_output_as_input(space, y, source, values)
     used = np.isfinite(values)
     rows = used.nonzero()[0]
     data = Data(columns[used], values[used], noise_values(noise, used, source), space.categorical)
@@ -108,7 +125,7 @@ def checked(space: Space, X: Any, y: Any, noise: Any, known: Data | None = None)
         raise InputError(
             f"There are {len(data):,} rows; the limit for a fit is {MAX_FIT_ROWS:,}. Fit a random share of them."
         )
-    refuse_placeholders(data.y, place)
+    refuse_false_results(data.y, place)
     kept = np.random.default_rng(0).permutation(without_twins(data, place))
     if known is not None:
         # A site that comes down to one row keeps the one that the model has.
@@ -117,13 +134,12 @@ def checked(space: Space, X: Any, y: Any, noise: Any, known: Data | None = None)
     return Results(data.take(kept), rows[kept - old], int((~used).sum()))
 
 
-def refuse_placeholders(y: Array, place: Callable[[Indices], str]) -> None:
-    if (false := placeholders(y)).any():
+def refuse_false_results(y: Array, place: Callable[[Indices], str]) -> None:
+    if (codes := failure_codes(y)).any():
         raise InputError(
-            f"The result {listing(f'{v:g}' for v in np.unique(y[false]))} in {place(false.nonzero()[0])} "
-            "looks like a code "
-            "for a failed run, and would ruin the fit. Leave it blank (NaN), or in a study mark the run as failed. "
-            "If it is a real result, give it with more digits."
+            f"The result {listing(f'{v:g}' for v in np.unique(y[codes]))} in {place(codes.nonzero()[0])} looks like "
+            "a code for a failed run, and would ruin the fit. Leave it blank (NaN), or in a study mark the run as "
+            "failed. If it is a real result, give the output in other units, or its logarithm."
         )
     largest = abs(y).max()
     if largest > LARGEST_RESULT or 0 < largest < SMALLEST_SCALE:

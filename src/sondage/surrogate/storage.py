@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from sondage.surrogate.pool import Pool
 
 FORMAT, VERSION = "sondage model", 1
 MEMBERS: dict[str, Callable[[dict[str, Any], Data], Member]] = {"exact": ExactGP.from_state}
+DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, SondageError
 
 
 def write(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
@@ -41,29 +42,27 @@ def write(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The fields of a `Surrogate`."""
     try:
-        if Path(path).stat().st_size > MAX_FILE_BYTES:
+        file = Path(path).expanduser()
+        if file.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, so it is not a saved model.")
-        content = Path(path).read_bytes()
+        content = file.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot open the model {path}: {error.strerror}. Check the path.") from None
     try:
-        document = json.loads(content)
+        document = json.loads(content, parse_constant=_refuse)
         version = {FORMAT: int(document["version"])}[document["format"]]
         if version <= VERSION:
-            return _fields(document)
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-        SondageError,
-    ) as error:
+            with np.errstate(invalid="raise", divide="raise", over="raise"):
+                return _fields(document)
+    except DAMAGE as error:
         raise InputError(
             f"{path} is not a saved model, or is damaged. Give a file written by save or --save."
         ) from error
     raise InputError(f"{path} has format {version}, and this sondage reads up to {VERSION}. Upgrade sondage.")
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is never written")
 
 
 def _fields(document: dict[str, Any]) -> dict[str, Any]:
@@ -72,12 +71,13 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     X = np.asarray_chkfinite(stored["X"], float).reshape(len(y), len(space))
     noise = None if stored["noise"] is None else np.asarray_chkfinite(stored["noise"], float).reshape(len(y))
     weights = np.asarray_chkfinite(document["weights"], float).reshape(len(document["members"]))
-    if len(y) > MAX_FIT_ROWS or (weights < 0).any() or not np.isclose(weights.sum(), 1):
+    if len(y) > MAX_FIT_ROWS or (weights <= 0).any() or abs(weights.sum() - 1) > 1e-9:
         raise ValueError("rows or weights out of range")
     data = Data(X, y, noise, space.categorical)
     with suitable_threads(len(y)):
         pool = Pool([MEMBERS[state["kind"]](state, data) for state in document["members"]], weights, data)
-        np.asarray_chkfinite(pool.predict(X[:1]).std)
+        trial = pool.predict(X[:1], noise=True)
+        np.asarray_chkfinite([trial.std, trial.cdf(y[0]), *np.log(trial.latent_variances)])
     blank, excluded = int(document["blank_rows"]), tuple(map(str, document["excluded"]))
     return {
         "space": space,

@@ -21,7 +21,7 @@ class Validation:
     q2: float  # the share of the results' variance that is explained: 1 is perfect, 0 no better than their mean
     rmse: float
     coverage: float  # the share of results inside their 95% interval
-    observed: Array = field(repr=False)
+    observed: Array = field(repr=False)  # in the order of the fit, which is not that of the rows given
     predicted: Array = field(repr=False)
     members: dict[str, "Validation"] = field(default_factory=dict, repr=False)
 
