@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sondage.gp.spec import GP
     from sondage.space.inputs import Choice, Integer, Real
     from sondage.space.laws import Gumbel, LogNormal, Normal, Weibull
+    from sondage.study.study import Study
     from sondage.surrogate.fitting import fit
     from sondage.surrogate.model import Surrogate, load
 
@@ -21,6 +22,7 @@ _HOMES = {
     "gp.spec": ["GP"],
     "space.inputs": ["Choice", "Integer", "Real"],
     "space.laws": ["Gumbel", "LogNormal", "Normal", "Weibull"],
+    "study.study": ["Study"],
     "surrogate.fitting": ["fit"],
     "surrogate.model": ["Surrogate", "load"],
 }
@@ -36,6 +38,7 @@ __all__ = [
     "Normal",
     "Real",
     "SondageError",
+    "Study",
     "Surrogate",
     "Weibull",
     "fit",

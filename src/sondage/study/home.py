@@ -1,0 +1,174 @@
+"""A study's folder: its journal, kept in step with `study.toml` or with the Python that defines it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sondage.errors import InputError
+from sondage.names import listing
+from sondage.space.columns import split
+from sondage.study import journal_file, study_file
+from sondage.study.events import Basis, Event
+from sondage.study.journal_file import FileJournal
+from sondage.study.ledger import COUNTED, Ledger
+from sondage.study.plan import Plan
+from sondage.study.study_file import StudyFile
+
+if TYPE_CHECKING:
+    from sondage.simulators.command import CommandSimulator
+
+
+class Home:
+    def __init__(self, folder: Path, file: StudyFile | None) -> None:
+        self.folder, self.file = folder, file
+        self.journal = FileJournal(folder)
+
+    @classmethod
+    def create(cls, path: str | os.PathLike[str], plan: Plan, keeps_predicates: bool) -> Home:
+        """For a study that Python defines. With `keeps_predicates`, a plan that lacks earlier ones is refused."""
+        folder, setup = folder_at(path), plan.setup()
+        if (folder / study_file.NAME).exists():
+            raise InputError(f"{folder} is defined by its {study_file.NAME}. Use Study.open, or another path.")
+        make_folder(folder)
+        home = cls(folder, None)
+        with home.journal.reading() as ledger:
+            if keeps_predicates and ledger.setup and ledger.setup.predicates:
+                raise InputError(
+                    f"The study in {folder} has a rule that is a Python function ({listing(ledger.setup.predicates)})."
+                    " Give it again in rules=[...], or give rules=[] to go on without it."
+                )
+        home._follow(plan, setup.source)
+        return home
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Home:
+        folder = folder_at(path)
+        file = study_file.read(folder) if (folder / study_file.NAME).exists() else None
+        is_new = not (folder / journal_file.NAME).exists()
+        if is_new and file is None:
+            raise InputError(f"There is no study in {folder}. Check the path, or start one with: sondage init {path}")
+        plan = file.plan() if file and is_new else None  # A file that is refused leaves nothing behind.
+        home = cls(folder, file)
+        with home.journal.reading() as ledger:
+            setup = ledger.setup
+        if file and (setup is None or setup.source != file.digest):
+            home._follow(plan or file.plan(), file.digest)
+        elif setup is None:
+            raise InputError(f"The journal in {folder} defines no study. Make it again with Study(..., path=...).")
+        return home
+
+    def _follow(self, plan: Plan, source: str) -> None:
+        setup = plan.setup(source)
+
+        def events(ledger: Ledger) -> list[Event]:
+            if ledger.setup == setup and list(ledger.setup.inputs) == list(setup.inputs):
+                return []
+            _refuse_losing_runs(plan, ledger)
+            return [setup]
+
+        self.journal.update(events)
+
+    @cached_property
+    def simulator(self) -> CommandSimulator | None:
+        return self.file.simulator() if self.file else None
+
+    def _basis(self) -> Basis:
+        units = self.file.units if self.file else {}
+        return Basis(units=units, simulator=self.simulator.fingerprint() if self.simulator else {})
+
+    def changes(self) -> list[str]:
+        """What has changed since the runs so far were made, and awaits the user's word."""
+        basis = self._basis()
+        with self.journal.reading() as ledger:
+            return _changes(ledger, basis)
+
+    def refuse_mixing(self) -> None:
+        basis = self._basis()
+
+        def events(ledger: Ledger) -> list[Event]:
+            if changes := _changes(ledger, basis):
+                raise InputError(self.question(changes))
+            return _rebased(ledger, basis)
+
+        self.journal.update(events)
+
+    def question(self, changes: list[str]) -> str:
+        return (
+            f"Since the earlier runs, {listing(changes)}. Old and new runs may not be comparable. Undo that, or say:\n"
+            f"  sondage old-runs {shown(self.folder)} keep    if their numbers still hold as they stand\n"
+            f"  sondage old-runs {shown(self.folder)} drop    to set them aside and start afresh"
+        )
+
+    def settle(self, drop: bool) -> None:
+        basis = self._basis()
+
+        def events(ledger: Ledger) -> list[Event]:
+            if drop and not _changes(ledger, basis):
+                raise InputError("No command, file or unit has changed, so no run was dropped. Withdraw runs by id.")
+            return [replace(basis, drop=True)] if drop else _rebased(ledger, basis)
+
+        self.journal.update(events)
+
+
+def folder_at(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"The path is {path!r}. Give the name of the study's folder.")
+    folder = Path(path).expanduser().absolute()
+    return folder.parent if folder.name in (study_file.NAME, journal_file.NAME) and folder.is_file() else folder
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Choose another path.") from None
+
+
+def shown(folder: Path) -> str:
+    """The folder as the user would type it."""
+    import shlex
+
+    return shlex.quote(str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder))
+
+
+def _rebased(ledger: Ledger, now: Basis) -> list[Event]:
+    """What is left out for a while is remembered, so that it cannot come back changed without a question."""
+    old = ledger.basis
+    new = Basis(units=old.units | now.units, simulator=now.simulator or old.simulator)
+    return [] if new == replace(old, drop=False) else [new]
+
+
+def _changes(ledger: Ledger, now: Basis) -> list[str]:
+    old = ledger.basis
+    changes = [
+        f"the unit of {name} went from {old.units[name]} to {unit}"
+        for name, unit in now.units.items()
+        if old.units.get(name, unit) != unit and ledger.having(*COUNTED)
+    ]
+    # Where every run has failed, a change is the repair, and the driver makes them again.
+    if old.simulator and now.simulator and ledger.having("done", "pending"):
+        for part in old.simulator | now.simulator:
+            if old.simulator.get(part) != now.simulator.get(part):
+                verb = "was added" if part not in old.simulator else "changed" if part in now.simulator else "went"
+                changes.append(f"the {part} {verb}")
+    return changes
+
+
+def _refuse_losing_runs(plan: Plan, ledger: Ledger) -> None:
+    runs, space = ledger.having(*COUNTED, "lost"), plan.region.space
+    if not runs or ledger.setup is None:
+        return
+    remedy = "Undo the edit; or export the runs, adapt that table, and add it to a study in a new folder."
+    old = list(ledger.setup.inputs)
+    problems = [f"they have no value for {name!r}" for name in space.names if name not in old]
+    problems += [f"they depend on {name!r}, which is gone" for name in old if name not in space.names]
+    if problems:
+        raise InputError(f"The edit cannot keep the study's runs: {' and '.join(problems)}. {remedy}")
+    try:
+        space.encode(replace(split([run.inputs for run in runs]), index=[run.id for run in runs], noun="run"))
+    except InputError as error:
+        raise InputError(f"The edit cannot keep the study's runs. {error} {remedy}") from None

@@ -1,0 +1,122 @@
+"""A study's state, which is the replay of its events."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+
+from sondage.errors import InputError
+from sondage.study import events
+from sondage.study.events import Inputs, Outputs
+
+STATUSES = ("done", "failed", "pending", "blank", "lost", "cancelled", "withdrawn", "dropped")
+# The runs that count towards the budget.
+COUNTED = ("done", "failed", "pending", "blank")
+
+
+@dataclass
+class Run:
+    id: int
+    inputs: Inputs
+    status: str = "pending"
+    outputs: Outputs = field(default_factory=dict)
+    reason: str = ""
+    fidelity: str | None = None
+    seconds: float | None = field(default=None, repr=False)
+    driven: bool = field(default=False, repr=False)  # it is a driver's to make, or a driver gave its result
+    handle: str | None = field(default=None, repr=False)
+    faults: int = field(default=0, repr=False)
+    redo: bool = field(default=False, repr=False)  # the result in its folder is not to be collected again
+    imported: events.Added | None = field(default=None, repr=False)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.runs: dict[int, Run] = {}
+        self.last_id = 0
+        self.setup: events.Setup | None = None
+        self.basis = events.Basis()
+        self.stopped: str | None = None
+        self.outputs: dict[str, None] = {}  # every name that has had a result, in order
+        self.revision = 0  # rises whenever what the models are fitted to changes
+        self.asked_at = -1  # the revision at the last ask
+        # A fit's memory serves from the next revision on, so that one revision always gives one model.
+        self.memory: events.Remembered | None = None
+        self.next_memory: events.Remembered | None = None
+
+    def run(self, run_id: object) -> Run:
+        if isinstance(run_id, Integral) and not isinstance(run_id, bool) and int(run_id) in self.runs:
+            return self.runs[int(run_id)]
+        remedy = f"The ids go from 1 to {self.last_id}." if self.runs else "Ask for a run first, or add a table."
+        raise InputError(f"There is no run {run_id!r}. {remedy}")
+
+    def having(self, *statuses: str) -> list[Run]:
+        return [run for run in self.runs.values() if run.status in statuses]
+
+    @property
+    def spent(self) -> int:
+        return len(self.having(*COUNTED))
+
+    def apply(self, event: events.Event) -> None:
+        """Raises a ValueError for an event that cannot follow those before it."""
+        match event:
+            case events.Asked():
+                self._enter(Run(event.id, event.inputs, driven=event.driven))
+                self.asked_at = self.revision
+            case events.Ended():
+                run = self.run(event.id)
+                run.status, run.outputs, run.reason = event.status, event.outputs, event.reason
+                run.seconds, run.driven = event.seconds, event.driven
+                self._revise(run.outputs)
+            case events.Started():
+                run = self.run(event.id)
+                run.handle, run.redo = event.handle, False
+            case events.Remembered():
+                self.next_memory = event
+            case events.Added():
+                self._enter(Run(event.id, event.inputs, event.status, event.outputs, event.reason, imported=event))
+                self._revise(event.outputs)
+            case events.Faulted():
+                run = self.run(event.id)
+                run.faults, run.reason, run.handle, run.redo = run.faults + 1, event.reason, None, True
+            case events.Amended():
+                self.run(event.id).inputs = event.inputs
+                self._revise()
+            case events.Marked():
+                self._mark(self.run(event.id), event)
+            case events.Stopped():
+                self.stopped = event.reason
+            case events.Basis():
+                self._rebase(event)
+            case events.Setup():
+                self._set_up(event)
+
+    def _enter(self, run: Run) -> None:
+        if run.id <= self.last_id:
+            raise ValueError(f"Run {run.id} comes after run {self.last_id}.")
+        self.runs[run.id], self.last_id, self.stopped = run, run.id, None
+
+    def _revise(self, outputs: Outputs | None = None) -> None:
+        self.revision += 1
+        self.memory = self.next_memory
+        self.outputs.update(dict.fromkeys(outputs or ()))
+
+    def _mark(self, run: Run, event: events.Marked) -> None:
+        if run.status != "pending":
+            self._revise()
+        run.status, run.reason = event.status, event.reason
+        if event.status == "pending":
+            run.outputs, run.faults, run.handle = {}, 0, None
+            run.driven, run.redo, self.stopped = True, True, None
+
+    def _rebase(self, event: events.Basis) -> None:
+        self.basis = event
+        if event.drop:
+            for run in self.runs.values():
+                run.status = "dropped"
+            self.next_memory = self.stopped = None
+            self._revise()
+
+    def _set_up(self, event: events.Setup) -> None:
+        if self.setup and list(self.setup.inputs.items()) != list(event.inputs.items()):
+            self.next_memory = None  # Hyperparameters are relative to the inputs' order and ranges.
+        self.setup, self.stopped = event, None
+        self._revise()

@@ -1,0 +1,101 @@
+"""Setting a driver to work: the simulator, its checks, and the runner's lifetime."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from sondage import limits
+from sondage.errors import InputError
+from sondage.names import listing
+from sondage.simulators.command import CommandSimulator
+from sondage.simulators.function import FunctionSimulator
+from sondage.simulators.runner import open_runner
+from sondage.study.core import Core, whole
+from sondage.study.driver import Driver, ending
+from sondage.study.events import Event
+from sondage.study.ledger import Ledger
+from sondage.study.progress import showing
+
+
+def program(core: Core) -> CommandSimulator:
+    if core.home is None or core.home.simulator is None:
+        raise InputError(
+            "The study has no simulator. Add [simulator] to study.toml, give run a Python function, "
+            "or make the runs by hand with ask and tell."
+        )
+    return core.home.simulator
+
+
+def run(
+    core: Core, simulate: Any, budget: Any, workers: Any, executor: Any, progress: bool, once: bool = False
+) -> None:
+    budget = whole(budget, "budget", limits.MAX_RUNS)
+    workers = whole(_capacity(executor) if workers is None else workers, "workers", limits.MAX_WORKERS)
+    with core.journal.reading() as ledger:
+        names, outputs = core.input_names(ledger), core.plan(ledger).goal.outputs
+    simulator: CommandSimulator | FunctionSimulator
+    if simulate is None:
+        simulator = program(core)
+        simulator.check(names, programs=executor is None)
+    else:
+        simulator = FunctionSimulator(simulate, outputs, core.home.folder if core.home else None)
+        _check_arguments(simulate, names)
+    if once and (simulate is not None or executor is not None):
+        raise InputError("Runs on an executor, or of a function, end with their driver. Leave out once.")
+    with core.journal.driving(), showing(budget, progress) as shown:
+        core.refuse_mixing()
+        if isinstance(simulator, CommandSimulator):
+            reread(core, simulator, gaps_only=True)
+        runner, leave_running = open_runner(simulator, workers, executor), once
+        try:
+            Driver(core, runner, budget, workers, shown).drive(once)
+        except Exception:
+            # If it is the journal that gave way, programs can still finish, and the next driver collects them.
+            leave_running = simulate is None and executor is None
+            raise
+        finally:
+            if not leave_running:
+                runner.close()
+
+
+def _capacity(executor: Any) -> int:
+    """How many runs an executor takes at once."""
+    if hasattr(executor, "nthreads"):
+        return max(sum(executor.nthreads().values()), 1)
+    if executor is None or hasattr(executor, "_max_workers"):
+        return int(getattr(executor, "_max_workers", 1))
+    raise InputError(f"Say how many runs go to {executor!r} at once, with --workers or workers=.")
+
+
+def _check_arguments(simulate: Callable[..., object], names: list[str]) -> None:
+    try:
+        inspect.signature(simulate, follow_wrapped=False).bind(**dict.fromkeys(names))
+    except TypeError as error:
+        raise InputError(
+            f"The function cannot take the inputs ({error}). Name its arguments {listing(names)}, or take **inputs."
+        ) from None
+    except ValueError:
+        return  # Some compiled functions have no signature.
+
+
+def reread(core: Core, simulator: CommandSimulator, gaps_only: bool = False) -> list[int]:
+    """Read the kept logs by today's patterns, and return the ids of the runs whose result changed.
+
+    With `gaps_only`, a run changes only if it gains outputs and keeps those that it has.
+    """
+    wanted = simulator.settings.outputs.keys()
+    with core.journal.reading() as ledger:
+        runs = [run for run in ledger.having("done", "failed") if run.driven]
+        before = {run.id: run.outputs for run in runs if not gaps_only or wanted - run.outputs.keys()}
+    changes = {}
+    for run_id, old in before.items():
+        outcome = simulator.reread(run_id)
+        if outcome and outcome.outputs != old and (not gaps_only or old.items() <= outcome.outputs.items()):
+            changes[run_id] = outcome
+
+    def events(ledger: Ledger) -> list[Event]:
+        still = {run.id for run in ledger.having("done", "failed") if run.driven}
+        return [ending(run_id, outcome) for run_id, outcome in changes.items() if run_id in still]
+
+    core.journal.update(events)
+    return list(changes)

@@ -1,0 +1,181 @@
+"""A study's state in plain words: what is known, how far to trust it, and whether to go on."""
+
+import json
+import math
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sondage.errors import InputError
+from sondage.files import replace_file
+from sondage.names import listing
+from sondage.study.core import Core
+from sondage.study.home import shown
+from sondage.study.journal_file import PRIVATE
+from sondage.study.ledger import STATUSES, Ledger
+from sondage.study.progress import in_words
+
+# Up to this many results, a fit takes about as long as loading the code for it.
+MOST_REFITTED_RUNS = 150
+FAILURES_SHOWN = 3
+TRUSTED_Q2 = 0.9
+RUNS_PER_INPUT = 5
+
+
+@dataclass(frozen=True)
+class Findings:
+    """All that needs a fit, as plain values, so that it can be kept for the next `status`."""
+
+    revision: int
+    definition: str  # findings for other inputs or another goal are never shown
+    runs: int
+    answer: dict[str, Any]
+    words: str
+    checks: dict[str, dict[str, Any]]  # by output: q2, rmse, coverage, and those in words
+    enough: str | None
+    has_rule: bool
+
+
+@dataclass
+class Status:
+    counts: dict[str, int]
+    results: dict[str, int]  # how many finished runs have each output
+    inputs: list[str]
+    pending: list[dict[str, Any]]
+    failures: list[str]
+    stopped: str | None
+    has_driver: bool = False
+    findings: Findings | None = None
+    is_current: bool = False  # whether the findings take in every result
+    notes: list[str] = field(default_factory=list)
+
+    def summary(self) -> dict[str, Any]:
+        """Plain JSON values."""
+        found = self.findings
+        figures = {"answer": found.answer, "validation": found.checks, "enough": found.enough} if found else {}
+        own = {name: value for name, value in vars(self).items() if name != "findings"}
+        return own | {"answer": None, "fitted_runs": found.runs if found else 0} | figures
+
+    def __repr__(self) -> str:
+        parts = [self._runs(), self.notes]
+        if found := self.findings:
+            trust = [f"{output}: {check['words']}" for output, check in found.checks.items()]
+            parts += [[found.words], trust, [self._outlook(found)]]
+        return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+    def _runs(self) -> list[str]:
+        done = self.counts["done"]
+        lines = [f"Runs: {listing(f'{n} {status}' for status, n in self.counts.items() if n) or 'none yet'}."]
+        lines += [f"{name} has a result in {n} of the {done} done." for name, n in self.results.items() if n < done]
+        by_hand = [run["id"] for run in self.pending if not run["driven"]]
+        driven = [f"{r['id']} ({r['handle']})" if r["handle"] else r["id"] for r in self.pending if r["driven"]]
+        if by_hand:
+            lines.append(f"Waiting to be told: {listing(by_hand)}.")
+        if self.has_driver:
+            lines.append(f"A driver is at work{f' on {listing(driven)}' if driven else ''}.")
+        elif driven:
+            lines.append(f"No driver is at work. The next `run` collects or makes {listing(driven)}.")
+        if self.stopped:
+            lines.append(f"Stopped: {self.stopped}.")
+        return lines + self.failures[-FAILURES_SHOWN:]
+
+    def _outlook(self, found: Findings) -> str:
+        if found.enough:
+            return f"More runs are not worthwhile: {found.enough}."
+        if found.runs < RUNS_PER_INPUT * len(self.inputs):
+            return "More runs are worthwhile: with so few, the figures above are rough, and may be optimistic."
+        if found.has_rule:
+            return "More runs are worthwhile: the goal's stopping rule is not met yet."
+        if poor := [name for name, check in found.checks.items() if (check["q2"] or 0) < TRUSTED_Q2]:
+            return f"More runs are worthwhile, unless it is noise that keeps {listing(poor)} from being predicted well."
+        return (
+            "More runs are worthwhile only if you need a better answer than that. "
+            "Give the goal a stopping rule, and sondage will judge."
+        )
+
+
+def status(core: Core, refresh: bool) -> Status:
+    with core.journal.reading() as ledger:
+        state, revision, definition = _from_ledger(core, ledger), ledger.revision, _definition(ledger)
+    home, done = core.home, state.counts["done"]
+    state.has_driver = bool(home and home.journal.has_driver())
+    try:
+        if home and (changes := home.changes()):
+            state.notes.append(home.question(changes))
+            return state
+    except InputError as error:
+        state.notes.append(str(error))
+    kept = _kept(core)
+    state.findings = kept if kept and kept.definition == definition and done else None
+    state.is_current = bool(state.findings and state.findings.revision == revision) or not done
+    if done and (refresh or (not state.is_current and (home is None or done <= MOST_REFITTED_RUNS))):
+        try:
+            state.findings, state.is_current = findings(core), True
+        except InputError as error:
+            state.findings = None
+            state.notes.append(f"There is no model. {error}")
+    elif home and not state.is_current:
+        lag = f"What follows is from an earlier fit, of {kept.runs} runs." if kept and state.findings else ""
+        update = f"To fit all {done}: sondage status {shown(home.folder)} --refresh"
+        state.notes.append(f"{lag or 'No model has been fitted to these runs yet.'} {update}")
+    return state
+
+
+def _from_ledger(core: Core, ledger: Ledger) -> Status:
+    counts, done = Counter(run.status for run in ledger.runs.values()), ledger.having("done")
+    return Status(
+        counts={status: counts[status] for status in STATUSES},
+        results={name: sum(name in run.outputs for run in done) for name in core.output_names(ledger)},
+        inputs=core.input_names(ledger),
+        pending=[{"id": run.id, "driven": run.driven, "handle": run.handle} for run in ledger.having("pending")],
+        failures=[in_words(run) for run in ledger.having("failed", "lost")],
+        stopped=ledger.stopped,
+    )
+
+
+def _definition(ledger: Ledger) -> str:
+    setup = ledger.setup
+    last_dropped = max((run.id for run in ledger.having("dropped")), default=0)
+    return json.dumps(setup and [setup.inputs, setup.goal, setup.rules, last_dropped])
+
+
+def _cache(core: Core) -> Path | None:
+    return core.home.folder / PRIVATE / "findings.json" if core.home else None
+
+
+def _kept(core: Core) -> Findings | None:
+    with suppress(OSError, ValueError, TypeError):
+        if path := _cache(core):
+            return Findings(**json.loads(path.read_bytes()))
+    return None
+
+
+def findings(core: Core) -> Findings:
+    """Fit the models, and keep what they show for later calls."""
+    core.view()  # Loads the statistics, which is too slow to do under the lock.
+    with core.journal.reading() as ledger:
+        adviser, revision, definition = core.view(), ledger.revision, _definition(ledger)
+    checks = {}
+    for output in adviser.goal.outputs:
+        check = adviser.model(output).validate()
+        checks[output] = {"q2": check.q2, "rmse": check.rmse, "coverage": check.coverage, "words": str(check)}
+    answer, runs = adviser.answer, len(adviser.history.done)
+    figures = {name: value for name, value in plain(answer.summary()).items() if name != "stopped"}
+    found = Findings(
+        revision, definition, runs, figures, str(answer), plain(checks), adviser.enough(), adviser.goal.stops
+    )
+    with suppress(OSError):  # A full or read-only disk is no reason to withhold the answer.
+        if path := _cache(core):
+            replace_file(path, json.dumps(asdict(found)).encode())
+    return found
+
+
+def plain(value: Any) -> Any:
+    """With null where JSON has no number."""
+    if isinstance(value, dict):
+        return {name: plain(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(inner) for inner in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,216 @@
+"""`sd.Study`: which run next, and the record of every run so far."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from sondage import limits
+from sondage.errors import InputError
+from sondage.goals import goal_from
+from sondage.names import listing, match
+from sondage.study import marks
+from sondage.study.core import Core, whole
+from sondage.study.events import Event
+from sondage.study.ledger import Ledger, Run
+from sondage.study.plan import ID, REASON, STATUS, checked_plan
+from sondage.study.reports import Report, events_for, report_of, settings_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sondage.goals import Goal
+    from sondage.gp.spec import GP
+    from sondage.space.region import Rule
+    from sondage.study.imports import Tally
+    from sondage.study.status import Status
+    from sondage.surrogate.model import Surrogate
+    from sondage.tables.reading import Source
+
+
+class Study:
+    """A campaign of expensive runs towards a goal.
+
+    inputs: by name: (low, high), a list of options, sd.Real, sd.Integer, or a law such as sd.Normal.
+    goal: such as sd.Learn("stress").
+    path: a folder that keeps the study. If it holds one already, that one goes on, with these inputs and goal.
+    rules: where runs may be made: text such as "a + b <= 1", or functions of the inputs that return True or False.
+    candidates: a table whose rows are the only runs that can be made. Without `inputs`, its columns are the inputs.
+    outputs: others to take from tables, besides the goal's.
+    pool, weights, noise: as for `fit`; `noise` may be a dict by output.
+    """
+
+    def __init__(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        goal: Goal | None = None,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        seed: int = 0,
+        rules: Rule | Sequence[Rule] | None = None,
+        candidates: Any = None,
+        outputs: Sequence[str] = (),
+        pool: GP | Sequence[GP] | None = None,
+        weights: str | Sequence[float] = "auto",
+        noise: float | Mapping[str, float] | None = None,
+    ) -> None:
+        model = {"pool": pool, "weights": weights, "noise": noise}
+        plan = checked_plan(inputs, goal, outputs=outputs, seed=seed, rules=rules, candidates=candidates, **model)
+        if path is None:
+            self.core = Core(plan=plan)
+        else:
+            from sondage.study.home import Home
+
+            self.core = Core(Home.create(path, plan, rules is None), list(filter(callable, plan.region.rules)))
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], *, rules: Rule | Sequence[Rule] = ()) -> Study:
+        """The study in a folder. `rules` gives again those that are functions, since a journal holds no code."""
+        from sondage.study.home import Home
+
+        study = cls.__new__(cls)
+        given = [rules] if callable(rules) or isinstance(rules, str) else rules
+        study.core = Core(Home.open(path), list(filter(callable, given)))
+        with study.core.journal.reading() as ledger:
+            kept = ledger.setup.rules if ledger.setup else []
+        if new := [rule for rule in given if not callable(rule) and rule not in kept]:
+            raise InputError(f"The study has no rule {new[0]!r}. Add it where the study is defined.")
+        return study
+
+    def __repr__(self) -> str:
+        with self.core.journal.reading() as ledger:
+            names, goal = listing(self.core.input_names(ledger)), self.core.plan(ledger).goal
+            return f"<Study of {names} for {goal!r}; runs: {ledger.spent}>"
+
+    def run(
+        self,
+        simulate: Callable[..., Any] | None = None,
+        budget: int | None = None,
+        *,
+        workers: int | None = None,
+        executor: Any = None,
+        progress: bool = True,
+        once: bool = False,
+    ) -> None:
+        """Make runs until the study has `budget` in all, so repeating the call resumes.
+
+        simulate: takes the inputs by name, and returns a number or a dict. By default, study.toml's program.
+        workers: how many runs go at once: by default 1, or as many as the executor takes.
+        executor: a `concurrent.futures.Executor`, a Dask client or a Dask scheduler's address.
+        once: collect a program's finished runs, start new ones, and return while they run.
+        """
+        from sondage.study import running
+
+        running.run(self.core, simulate, budget, workers, executor, progress, once)
+
+    def ask(self, count: int = 1) -> list[Run]:
+        """The next runs, chosen with the pending ones in mind. There are fewer if no more can be made."""
+        count = whole(count, "The number of runs", limits.MAX_BATCH)
+        self.core.refuse_mixing()
+        return self.core.choose(count)[0]
+
+    def tell(self, run_id: int, outputs: Any, *, inputs: Mapping[str, Any] | None = None, correct: bool = False) -> Run:
+        """Record a number or a dict of them. `inputs` holds the settings that differed from those asked for.
+
+        Telling the same again is harmless. Another result is refused, unless `correct` is set.
+        """
+        with self.core.journal.reading() as ledger:
+            needed = (goal_from(ledger.setup.goal) if ledger.setup else self.core.plan(ledger).goal).outputs
+            known, names = self.core.output_names(ledger), self.core.input_names(ledger)
+        return self._report(run_id, report_of(outputs, inputs, needed, known, names), correct)
+
+    def fail(
+        self, run_id: int, reason: str = "", *, inputs: Mapping[str, Any] | None = None, correct: bool = False
+    ) -> Run:
+        """Record that a run failed because of its inputs, so that the study learns to avoid them."""
+        return self._report(run_id, Report(failure=str(reason), inputs=settings_of(inputs)), correct)
+
+    def _report(self, run_id: int, report: Report, correct: bool) -> Run:
+        def events(ledger: Ledger) -> list[Event]:
+            return events_for(ledger.run(run_id), report, lambda: self.core.plan(ledger).region.space, correct)
+
+        self.core.refuse_mixing()
+        self.core.journal.update(events)
+        return self[run_id]
+
+    def __getitem__(self, run_id: int) -> Run:
+        with self.core.journal.reading() as ledger:
+            return deepcopy(ledger.run(run_id))
+
+    def cancel(self, *run_ids: int) -> None:
+        """Drop pending runs. They no longer count towards the budget, unless a result is told after all."""
+        marks.cancel(self.core, run_ids)
+
+    def withdraw(self, *run_ids: int, reason: str = "") -> None:
+        """Take results or failures out of the models and the budget. They stay on record."""
+        marks.withdraw(self.core, run_ids, reason)
+
+    def retry(self, *run_ids: int) -> list[int]:
+        """Have the next `run` make these runs again; by default, all that it lost or that failed."""
+        return marks.retry(self.core, run_ids)
+
+    def add(self, table: Source, *, key: str | None = None, correct: bool = False) -> Tally:
+        """Import earlier results. Rows that the study has already add nothing.
+
+        `key` names a column that identifies each row, so that an edited row is not taken for a new one.
+        """
+        from sondage.study import imports
+
+        return imports.add(self.core, table, key, correct)
+
+    def tell_table(self, table: Source, *, correct: bool = False) -> Tally:
+        """Record a run sheet that was filled in. Edited settings count, and blank results stay pending."""
+        from sondage.study import imports
+
+        return imports.tell(self.core, table, correct)
+
+    def old_runs(self, decision: str) -> None:
+        """After a change to the command, one of its files or a unit: "keep" the runs so far, or "drop" them."""
+        marks.settle(self.core, match(str(decision), ["keep", "drop"], "decision") == "drop")
+
+    def reread(self) -> list[int]:
+        """Read the kept logs again by today's patterns. Returns the ids of the runs that changed."""
+        from sondage.study import running
+
+        return running.reread(self.core, running.program(self.core))
+
+    @property
+    def pending(self) -> list[Run]:
+        with self.core.journal.reading() as ledger:
+            return deepcopy(ledger.having("pending"))
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """A row for each run: id, status, inputs, outputs, and the reason for any failure."""
+        import pandas as pd
+
+        with self.core.journal.reading() as ledger:
+            runs, inputs, outputs = ledger.runs.values(), self.core.input_names(ledger), self.core.output_names(ledger)
+            columns: dict[str, Any] = {ID: [run.id for run in runs], STATUS: [run.status for run in runs]}
+            columns |= {name: [run.inputs.get(name) for run in runs] for name in inputs}
+            columns |= {name: pd.Series([run.outputs.get(name) for run in runs], dtype=float) for name in outputs}
+            return pd.DataFrame(columns | {REASON: [run.reason for run in runs]})
+
+    def model(self, output: str | None = None) -> Surrogate:
+        """The surrogate of an output, fitted to the runs that have it. The name may be left out if the goal has one."""
+        with self.core.journal.reading() as ledger:
+            needed, known = self.core.plan(ledger).goal.outputs, self.core.output_names(ledger)
+        if output is None and len(needed) > 1:
+            raise InputError(f"The study has several outputs. Name one of {listing(needed)}.")
+        return self.core.view().model(needed[0] if output is None else match(str(output), known, "output"))
+
+    def result(self) -> Any:
+        """The goal's answer from the runs so far. Its `stopped` says why the study ended, if it has."""
+        with self.core.journal.reading() as ledger:
+            stopped = ledger.stopped
+        adviser = self.core.view()
+        return replace(adviser.answer, stopped=stopped or adviser.enough())
+
+    def status(self, *, refresh: bool = False) -> Status:
+        """What is known, in words. A large study in a folder reports its last fit, unless `refresh` is set."""
+        from sondage.study.status import status
+
+        return status(self.core, refresh)
