@@ -1,0 +1,58 @@
+"""Suggested settings with no more digits than matter, so that a person can dial them in."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sondage.arrays import Array
+from sondage.space import Integer, Real, Region, Value
+
+# A setting moves by at most this share of its range, and of the way to the nearest other run.
+SHARE_OF_RANGE, SHARE_OF_GAP = 0.00501, 0.1
+FINER_ATTEMPTS = 3
+Point = dict[str, Value]
+
+
+def _roundings(run: Point, region: Region, shift: float) -> Iterator[Point]:
+    """The nearest round run, then its neighbours, one of which may obey a rule that it breaks."""
+    space = region.space
+    slopes = dict(zip(space.names, space.slopes(space.encode(run))[0], strict=True))
+    places = {
+        name: min(math.ceil(-math.log10(2 * shift / slopes[name])), 0 if isinstance(kind, Integer) else 400)
+        for name, kind in space.inputs.items()
+        if isinstance(kind, Integer) or (isinstance(kind, Real) and kind.settings == math.inf)
+    }
+    ruled = [space.names[i] for i in region.polytope.columns if space.names[i] in places] if region.polytope else []
+    # Shares can only keep their sum if they are rounded alike.
+    places |= dict.fromkeys(ruled, max((places[name] for name in ruled), default=0))
+
+    def moved(name: str, units: int) -> float:
+        kind = space.inputs[name]
+        assert isinstance(kind, Real)
+        value = float(run[name])
+        if not units and value in (kind.low, kind.high):
+            return value
+        return min(max(round(value + units * 10.0 ** -places[name], places[name]), kind.low), kind.high)
+
+    nearest = run | {name: moved(name, 0) for name in places}
+    yield nearest
+    yield from (nearest | {name: moved(name, units)} for units in (1, -1, 2, -2) for name in ruled)
+
+
+def _plain(value: Value) -> Value:
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+
+
+def rounded(runs: Sequence[Point], region: Region, taken: Array) -> list[Point]:
+    """Each run stays within the ranges and rules, and apart from the others. Candidates stay as they were written."""
+    space, settled = region.space, []
+    X = np.vstack([space.encode(list(runs)), taken])
+    for i, run in enumerate(runs):
+        if region.candidates is None:
+            gap = np.delete(abs(X - X[i]).max(axis=1), i).min(initial=1)
+            shift = min(SHARE_OF_RANGE, SHARE_OF_GAP * gap)
+            trials = (trial for finer in range(FINER_ATTEMPTS) for trial in _roundings(run, region, shift / 10**finer))
+            run = next((trial for trial in trials if region.allows(space.encode(trial))[0]), run)
+        settled.append({name: _plain(value) for name, value in run.items()})
+    return settled

@@ -1,0 +1,182 @@
+"""From a table and the options that pick its columns, to the runs that a model is fitted to."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sondage.arrays import Array, Mask
+from sondage.cli.printing import counted, lines, note
+from sondage.errors import InputError
+from sondage.names import find, listing, match
+from sondage.space.columns import as_number
+from sondage.space.space import default_names
+from sondage.tables import InputChoice, choose_inputs, numbers, read_table
+
+SLOW_ROWS = 3000
+# The library words its remedies for Python.
+REMEDIES = {
+    r"say so with inputs=\{.*\}|name it as an input(?=; or ignore)": "name it with --category",
+    r"decimal='\.' or decimal=','": "--decimal . or --decimal ,",
+    r"leave noise out": "leave --noise out",
+    r"Leave it blank \(NaN\), or in a study mark the run as failed": "Leave the cell blank",
+}
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Errors about a table's content name the file, and give their remedies as options."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        for pattern, remedy in REMEDIES.items():
+            message = re.sub(pattern, remedy, message)
+        named = message.startswith((f"{path}: ", f"Cannot read {path}"))
+        raise InputError(message if named else f"{path}: {message}") from None
+
+
+def read(path: Path, decimal: str | None) -> pd.DataFrame:
+    with naming(path):
+        return read_table(path, decimal=decimal)
+
+
+def check_destination(destination: Path | None, *sources: Path | None) -> None:
+    """Before the work, not after it."""
+    if destination and (destination.is_dir() or not destination.expanduser().parent.is_dir()):
+        raise InputError(f"Cannot write {destination}. Give the name of a file, in a folder that exists.")
+    for source in sources:
+        if destination and source and destination.is_file() and source.exists() and destination.samefile(source):
+            raise InputError(f"Writing to {destination} would replace a file that is being read. Choose another name.")
+
+
+@dataclass(frozen=True)
+class Runs:
+    path: Path
+    X: pd.DataFrame  # indexed by line in the file; the columns declared as labels have the type "category"
+    y: "pd.Series[float]"
+    noise: float | Array | None
+    skipped: dict[str, str]
+    suspects: list[str]  # inputs that stand where a second result would
+    blank_lines: list[int]
+
+    @property
+    def output(self) -> str:
+        return str(self.y.name)
+
+    @property
+    def finished(self) -> Mask:
+        return np.asarray(np.isfinite(self.y.to_numpy()))
+
+    def noise_of(self, rows: Mask) -> float | Array | None:
+        return self.noise[rows] if isinstance(self.noise, np.ndarray) else self.noise
+
+    def notes(self) -> Iterator[str]:
+        yield f"Inputs: {', '.join(self.X.columns)}"
+        for reason in dict.fromkeys(self.skipped.values()):
+            yield f"Left out: {listing(name for name, why in self.skipped.items() if why == reason)} ({reason})"
+        if self.suspects:
+            yield f"Check {listing(self.suspects)}, to the right of the output: if that is a result, --ignore it."
+        blank = f"; {len(self.blank_lines):,} without ({lines(self.blank_lines)})" if self.blank_lines else ""
+        yield f"Output: {self.output}, {counted(int(self.finished.sum()), 'row')} with a result{blank}"
+
+    def summary(self) -> dict[str, Any]:
+        return {"output": self.output, "skipped": self.skipped, "blank_lines": self.blank_lines}
+
+
+def warn_if_slow(runs: Runs) -> None:
+    if runs.finished.sum() > SLOW_ROWS:
+        note("Fitting this many rows can take minutes.")
+
+
+def read_runs(
+    path: Path,
+    outputs: Sequence[str],
+    inputs: Sequence[str],
+    ignore: Sequence[str],
+    categories: Sequence[str],
+    results: Path | None,
+    noise: str | None,
+    decimal: str | None,
+    declared: Sequence[str] = (),
+) -> Runs:
+    """`declared` are more columns that the user has described, which makes them inputs as `categories` are."""
+    if len(outputs) != 1:
+        raise InputError(f"--output is given {len(outputs)} times. Give one output, and --ignore the other results.")
+    table = read(path, decimal)
+    if results:
+        table = _joined(table, results, outputs[0], decimal)
+    with naming(path):
+        output = match(outputs[0], table.columns, "column")
+        exact, ignored, labelled = (_columns(given, table) for given in (inputs, ignore, categories))
+        described = labelled + [match(name, table.columns, "column") for name in declared]
+        noise_column = match(noise, table.columns, "--noise column") if noise and as_number(noise) is None else None
+        taken = [output, *filter(None, [noise_column])]
+        choice = _choice(table, taken, exact, ignored, described)
+        y = pd.Series(numbers(table, output), table.index, name=output)
+        X = pd.DataFrame({name: _input(table, name, name in labelled) for name in choice.inputs})
+        spread = numbers(table, noise_column) if noise_column else as_number(noise) if noise else None
+    # A row with no result and only some of its inputs is neither a run nor a plan for one.
+    kept = np.isfinite(y.to_numpy()) | X.notna().all(axis="columns").to_numpy()
+    later = [name for name in table.columns[list(table.columns).index(output) :] if name in X and name not in described]
+    return Runs(
+        path,
+        X[kept],
+        y[kept],
+        spread[kept] if isinstance(spread, np.ndarray) else spread,
+        choice.skipped | dict.fromkeys(taken[1:], "the noise"),
+        later if not exact and len(later) < len(X.columns) - len(described) else [],
+        y.index[~np.isfinite(y.to_numpy())].tolist(),
+    )
+
+
+def _columns(given: Sequence[str], table: pd.DataFrame) -> list[str]:
+    """Each option holds names joined by commas, or one name that has commas of its own."""
+    parts = (part for text in given for part in ([text] if find(text, table.columns) else text.split(",")))
+    return [match(part, table.columns, "column") for part in parts if part.strip()]
+
+
+def _joined(table: pd.DataFrame, path: Path, output: str, decimal: str | None) -> pd.DataFrame:
+    results = read(path, decimal)
+    if list(results.columns) == default_names(len(results.columns)):
+        # Two files without headers would both have an x1.
+        results = results.rename(columns=lambda name: name.replace("x", "y"))
+    with naming(path):
+        name = match(output, results.columns, "column")
+        if len(results) != len(table):
+            raise InputError(f"There are {len(results):,} results for {len(table):,} runs. Give a row for each run.")
+        if find(name, table.columns):
+            raise InputError(f"Both tables have a column {name!r}. Rename one, or leave --results out.")
+        return table.assign(**{name: numbers(results, name)})
+
+
+def _choice(
+    table: pd.DataFrame, outputs: list[str], exact: list[str], ignored: list[str], described: list[str]
+) -> InputChoice:
+    for name in described:
+        if name in outputs or name in ignored or (exact and name not in exact):
+            raise InputError(f"Column {name!r} is described as an input, but the other options leave it out.")
+    if exact or not len(table):
+        return choose_inputs(table, outputs, inputs=exact or described, ignore=ignored)
+    # A described column is an input whatever it holds, so plain numbers are judged in its place.
+    judged = choose_inputs(
+        table.assign(**dict.fromkeys(described, np.arange(len(table)) + 0.5)), outputs, ignore=ignored
+    )
+    return InputChoice(
+        [name for name in table.columns if name in judged.inputs or name in described],
+        {name: reason for name, reason in judged.skipped.items() if name not in described},
+    )
+
+
+def _input(table: pd.DataFrame, name: str, labelled: bool) -> "pd.Series[Any]":
+    cells = table[name]
+    if not labelled:
+        return cells
+    # One blank cell turns the label 3 into 3.0.
+    whole = cells.dtype.kind == "f" and (cells.dropna().abs() < 2**53).all() and (cells.dropna() % 1 == 0).all()
+    return (cells.astype("Int64").astype(object) if whole else cells).astype("category")
