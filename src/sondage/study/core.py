@@ -66,6 +66,10 @@ class Core:
         advice.was_viewed = True
         return advice.adviser
 
+    def is_fitted(self, ledger: Ledger) -> bool:
+        """Whether `view` would find its models ready."""
+        return self._advice is not None and self._advice.revision == ledger.revision == ledger.asked_at
+
     def choose(self, count: int, *, driven: bool = False, may_lag: bool = False) -> tuple[list[Run], str | None]:
         """Up to `count` new pending runs; or, for a driver, none and the goal's reason to stop."""
         from sondage.study.advice import Advice

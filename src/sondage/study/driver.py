@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from sondage.errors import SondageError
+from sondage.errors import InputError, SondageError
 from sondage.simulators.outcome import Outcome
 from sondage.simulators.runner import Runner
 from sondage.study.core import Core
@@ -19,6 +20,7 @@ MOST_FIRST_FAILURES = 5
 # Runs are started in small groups, so that the first does not wait while the last is chosen.
 MOST_CHOSEN_AT_ONCE = 4
 LOOK_SECONDS = 1.0
+SECONDS_BETWEEN_FINDINGS = 60
 
 
 def ending(run_id: int, outcome: Outcome) -> Ended:
@@ -32,47 +34,65 @@ def ending(run_id: int, outcome: Outcome) -> Ended:
     )
 
 
+def _failures_again(ledger: Ledger) -> list[Event]:
+    return [Marked(id=run.id, status="pending") for run in ledger.driven("failed")]
+
+
 class Driver:
     def __init__(self, core: Core, runner: Runner, budget: int, workers: int, progress: Progress) -> None:
         self.core, self.journal, self.runner, self.progress = core, core.journal, runner, progress
         self.budget, self.workers = budget, workers
         self.going: set[int] = set()
         self.retry_at: dict[int, float] = {}
-        self.failures: list[str] = []
         self.losses: list[str] = []  # since the last run that ended otherwise
-        self.probe: int | None = None
+        self.last_ended: int | None = None
+        self.findings_due = 0.0
         self.reason: str | None = None  # why no more runs are chosen, until the next result
         self.error: SondageError | None = None  # raised once the runs under way have ended
 
-    def drive(self, once: bool = False) -> None:
-        """With `once`, collect what has ended, start what can be started, and leave it running."""
+    def drive(self) -> None:
         self._adopt()
-        if once:
-            self._collect(0)
-            while self._start():
-                pass
-            self._collect(0)
-        else:
-            while (started := self._start()) or self.going or self.retry_at:
-                self._collect(0 if started else LOOK_SECONDS)
+        while self._step():
+            pass
         self._conclude()
+
+    def visit(self) -> None:
+        """Collect what has ended, start what can be started, and leave it running."""
+        self._adopt()
+        self._collect(0)
+        while self._start():
+            pass
+        self._collect(0)
+        self._conclude()
+
+    def try_one(self) -> int | None:
+        """Go on until one run has ended, and return its id."""
+        self._adopt()
+        while self.last_ended is None and self._step():
+            pass
+        if self.error:
+            raise self.error
+        return self.last_ended
+
+    def _step(self) -> bool:
+        started = self._start()
+        if is_busy := bool(self.going or self.retry_at):
+            self._collect(0 if started else LOOK_SECONDS)
+        return is_busy
 
     def _adopt(self) -> None:
         with self.journal.reading() as ledger:
-            pending = [(run.id, run.inputs) for run in ledger.having("pending") if run.driven and not run.redo]
-            failed = [run.id for run in ledger.having("failed") if run.driven]
-            is_stuck = failed and not ledger.having("done", "pending")
+            pending = [(run.id, run.inputs) for run in ledger.driven("pending") if not run.redo]
         self.going = {run_id for run_id, inputs in pending if self.runner.adopt(run_id, inputs)}
-        if is_stuck:
-            # If one of the failures succeeds now, the simulator was mended, and they said nothing of their inputs.
-            self.probe = failed[0]
-            self.journal.record(Marked(id=self.probe, status="pending"))
+        # Where every run has failed, one is made again, to see whether the simulator has been mended.
+        self.journal.update(lambda ledger: [] if ledger.driven("done", "pending") else _failures_again(ledger)[:1])
 
     def _start(self) -> bool:
         """Give work to some of the free workers, and say whether there was any."""
         with self.journal.reading() as ledger:
-            pending = {run.id: run.inputs for run in ledger.having("pending") if run.driven}
-            room, has_results = self.budget - ledger.spent, bool(ledger.outputs)
+            pending = {run.id: run.inputs for run in ledger.driven("pending")}
+            is_hopeless, has_results = ledger.first_failures >= MOST_FIRST_FAILURES, bool(ledger.outputs)
+            room = 0 if is_hopeless or self.reason else self.budget - ledger.spent
             self._count(ledger)
         for run_id in self.going - pending.keys():  # Somebody cancelled it, or told its result.
             self.runner.cancel(run_id)
@@ -81,7 +101,7 @@ class Driver:
         waiting = [run_id for run_id in pending if run_id not in self.going]
         ready = [run_id for run_id in waiting if self.retry_at.get(run_id, 0) <= time.monotonic()]
         free = max(self.workers - len(self.going), 0)
-        wanted = 0 if self.reason or len(self.failures) >= MOST_FIRST_FAILURES else min(free - len(waiting), room)
+        wanted = min(free - len(waiting), room)
         if self.error or not ((ready and free) or wanted > 0):
             return False
         try:
@@ -92,7 +112,20 @@ class Driver:
             self.error = error
             return False
         self._launch(starts)
+        self._keep_findings()
         return bool(starts)
+
+    def _keep_findings(self) -> None:
+        """For `status` in another process, which does not fit a large study itself."""
+        if self.core.home and time.monotonic() >= self.findings_due:
+            from sondage.study.status import MOST_REFITTED_RUNS, findings
+
+            with self.journal.reading() as ledger:
+                is_wanted = self.core.is_fitted(ledger) and len(ledger.having("done")) > MOST_REFITTED_RUNS
+            if is_wanted:
+                with suppress(InputError):  # `status` reports it.
+                    findings(self.core)
+                self.findings_due = time.monotonic() + SECONDS_BETWEEN_FINDINGS
 
     def _choose(self, count: int) -> list[tuple[int, Inputs]]:
         runs, reason = self.core.choose(count, driven=True, may_lag=self.workers > 1)
@@ -124,22 +157,20 @@ class Driver:
             if outcome.status == "fault" and run.faults < len(RETRY_PAUSES):
                 self.retry_at[run_id] = time.monotonic() + RETRY_PAUSES[run.faults]
                 return [Faulted(id=run_id, reason=outcome.reason)]
-            is_mended = run_id == self.probe and outcome.status == "done"
-            again = [Marked(id=r.id, status="pending") for r in ledger.having("failed") if is_mended and r.driven]
-            return [ending(run_id, outcome), *again]
+            is_mended = outcome.status == "done" and run.failed_before and not ledger.driven("done")
+            return [ending(run_id, outcome), *(_failures_again(ledger) if is_mended else [])]
 
         if not self.journal.update(events):
             return
         with self.journal.reading() as ledger:
-            run, has_succeeded = replace(ledger.run(run_id)), bool(ledger.having("done"))
+            run = replace(ledger.run(run_id))
             self._count(ledger)
         if run.status == "pending":
             self.progress.say(in_words(replace(run, status="will be tried again")))
             return
         self.progress.say(in_words(run), is_routine=run.status == "done" and not run.reason)
-        self.reason = None
+        self.reason, self.last_ended = None, run_id
         self.losses = [*self.losses, run.reason] if run.status == "lost" else []
-        self.failures = [*self.failures, f"Run {run_id}: {run.reason}"] if not has_succeeded and not self.losses else []
         if len(self.losses) >= MOST_LOST_IN_A_ROW:
             self.error = SondageError(
                 f"{len(self.losses)} runs in a row were lost to faults, each after {len(RETRY_PAUSES)} retries. "
@@ -150,13 +181,15 @@ class Driver:
         if self.error:
             raise self.error
         with self.journal.reading() as ledger:
-            if any(run.driven for run in ledger.having("pending")):
+            if ledger.driven("pending"):
                 return
-            is_spent = ledger.spent >= self.budget
-        if self.failures and (is_spent or self.reason or len(self.failures) >= MOST_FIRST_FAILURES):
+            failed = [f"Run {run.id}: {run.reason}" for run in ledger.driven("failed") if ledger.first_failures]
+            reason = f"the budget of {self.budget} runs is spent" if ledger.spent >= self.budget else self.reason
+        if failed and (reason or len(failed) >= MOST_FIRST_FAILURES):
+            self.journal.record(Stopped(reason="the first runs all failed"))
             raise SondageError(
-                f"No run has succeeded, and {len(self.failures)} failed. Mend the simulator and run again: "
-                f"the failed runs are then made again within the same budget.\n{printable(self.failures[-1])}"
+                f"The simulator's first runs all failed ({len(failed)}). Mend it and run again: "
+                f"they are then made again within the same budget.\n{printable(failed[-1])}"
             )
-        if reason := f"the budget of {self.budget} runs is spent" if is_spent else self.reason:
+        if reason:
             self.journal.update(lambda ledger: [] if ledger.stopped == reason else [Stopped(reason=reason)])

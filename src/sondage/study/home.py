@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import shlex
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sondage.errors import InputError
+from sondage.files import write_for_user
 from sondage.names import listing
 from sondage.space.columns import split
 from sondage.study import journal_file, study_file
@@ -30,10 +32,10 @@ class Home:
     @classmethod
     def create(cls, path: str | os.PathLike[str], plan: Plan, keeps_predicates: bool) -> Home:
         """For a study that Python defines. With `keeps_predicates`, a plan that lacks earlier ones is refused."""
-        folder, setup = folder_at(path), plan.setup()
+        folder, setup = _folder_at(path), plan.setup()
         if (folder / study_file.NAME).exists():
             raise InputError(f"{folder} is defined by its {study_file.NAME}. Use Study.open, or another path.")
-        make_folder(folder)
+        _make_folder(folder)
         home = cls(folder, None)
         with home.journal.reading() as ledger:
             if keeps_predicates and ledger.setup and ledger.setup.predicates:
@@ -46,7 +48,7 @@ class Home:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Home:
-        folder = folder_at(path)
+        folder = _folder_at(path)
         file = study_file.read(folder) if (folder / study_file.NAME).exists() else None
         is_new = not (folder / journal_file.NAME).exists()
         if is_new and file is None:
@@ -114,25 +116,32 @@ class Home:
         self.journal.update(events)
 
 
-def folder_at(path: str | os.PathLike[str]) -> Path:
+def _folder_at(path: str | os.PathLike[str]) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"The path is {path!r}. Give the name of the study's folder.")
     folder = Path(path).expanduser().absolute()
     return folder.parent if folder.name in (study_file.NAME, journal_file.NAME) and folder.is_file() else folder
 
 
-def make_folder(folder: Path) -> None:
+def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Choose another path.") from None
 
 
-def shown(folder: Path) -> str:
-    """The folder as the user would type it."""
-    import shlex
+def initialise(path: str | os.PathLike[str]) -> Path:
+    folder = _folder_at(path)
+    if any((folder / name).exists() for name in (study_file.NAME, journal_file.NAME)):
+        raise InputError(f"{path} holds a study already. Edit that one, or choose another folder.")
+    _make_folder(folder)
+    write_for_user(folder / study_file.NAME, Path(__file__).with_name("starter.toml").read_bytes())
+    return folder / study_file.NAME
 
-    return shlex.quote(str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder))
+
+def shown(path: Path) -> str:
+    """A path as the user would type it."""
+    return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 
 def _rebased(ledger: Ledger, now: Basis) -> list[Event]:

@@ -25,6 +25,7 @@ class Run:
     handle: str | None = field(default=None, repr=False)
     faults: int = field(default=0, repr=False)
     redo: bool = field(default=False, repr=False)  # the result in its folder is not to be collected again
+    failed_before: bool = field(default=False, repr=False)
     imported: events.Added | None = field(default=None, repr=False)
 
 
@@ -35,6 +36,7 @@ class Ledger:
         self.setup: events.Setup | None = None
         self.basis = events.Basis()
         self.stopped: str | None = None
+        self.failures_in_a_row = 0  # of a driver's runs, since one last stopped
         self.outputs: dict[str, None] = {}  # every name that has had a result, in order
         self.revision = 0  # rises whenever what the models are fitted to changes
         self.asked_at = -1  # the revision at the last ask
@@ -51,6 +53,14 @@ class Ledger:
     def having(self, *statuses: str) -> list[Run]:
         return [run for run in self.runs.values() if run.status in statuses]
 
+    def driven(self, *statuses: str) -> list[Run]:
+        return [run for run in self.having(*statuses) if run.driven]
+
+    @property
+    def first_failures(self) -> int:
+        """How many runs have just failed, with a simulator that has never succeeded."""
+        return self.failures_in_a_row if self.failures_in_a_row and not self.driven("done") else 0
+
     @property
     def spent(self) -> int:
         return len(self.having(*COUNTED))
@@ -65,6 +75,8 @@ class Ledger:
                 run = self.run(event.id)
                 run.status, run.outputs, run.reason = event.status, event.outputs, event.reason
                 run.seconds, run.driven = event.seconds, event.driven
+                if event.driven and event.status != "lost":
+                    self.failures_in_a_row = self.failures_in_a_row + 1 if event.status == "failed" else 0
                 self._revise(run.outputs)
             case events.Started():
                 run = self.run(event.id)
@@ -83,7 +95,7 @@ class Ledger:
             case events.Marked():
                 self._mark(self.run(event.id), event)
             case events.Stopped():
-                self.stopped = event.reason
+                self.stopped, self.failures_in_a_row = event.reason, 0
             case events.Basis():
                 self._rebase(event)
             case events.Setup():
@@ -102,6 +114,7 @@ class Ledger:
     def _mark(self, run: Run, event: events.Marked) -> None:
         if run.status != "pending":
             self._revise()
+        run.failed_before = run.status == "failed"
         run.status, run.reason = event.status, event.reason
         if event.status == "pending":
             run.outputs, run.faults, run.handle = {}, 0, None
@@ -112,7 +125,7 @@ class Ledger:
         if event.drop:
             for run in self.runs.values():
                 run.status = "dropped"
-            self.next_memory = self.stopped = None
+            self.next_memory, self.stopped, self.failures_in_a_row = None, None, 0
             self._revise()
 
     def _set_up(self, event: events.Setup) -> None:

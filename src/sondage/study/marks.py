@@ -39,7 +39,7 @@ def retry(core: Core, run_ids: Sequence[int]) -> list[int]:
     def events(ledger: Ledger) -> list[Event]:
         remedy = "To make a finished run again, withdraw it first."
         named = _allowed(ledger, run_ids, ["failed", "lost", "blank", "cancelled", "withdrawn"], remedy)
-        runs = named or [run for run in ledger.having("failed", "lost") if run.driven]
+        runs = named or ledger.driven("failed", "lost")
         if runs:
             core.plan(ledger).region.space.encode([run.inputs for run in runs])  # The inputs may have been edited.
         return [Marked(id=run.id, status="pending") for run in runs]

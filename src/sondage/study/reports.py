@@ -13,8 +13,8 @@ from sondage.space.columns import as_number
 from sondage.study.events import Amended, Ended, Event, Inputs, Outputs
 from sondage.study.ledger import COUNTED, Run
 
-# A spreadsheet keeps about this much of a number that passes through it.
-SAME_NUMBER = 1e-9
+# A spreadsheet keeps fifteen digits of a number that passes through it.
+SAME_NUMBER = 1e-14
 MISSPELLING = 0.8
 CORRECT = "give it as a correction (--correct, or correct=True)"
 
@@ -24,6 +24,10 @@ class Report:
     outputs: Outputs = field(default_factory=dict)
     failure: str | None = None
     inputs: Mapping[str, Any] = field(default_factory=dict)  # those that were really set, if they are known
+
+    @property
+    def is_blank(self) -> bool:
+        return self.failure is None and not self.outputs
 
 
 def report_of(given: Any, inputs: Any, needed: Sequence[str], known: Sequence[str], names: Sequence[str]) -> Report:
@@ -76,7 +80,7 @@ def events_for(run: Run, report: Report, space: Callable[[], Space], correct: bo
     inputs = _settings(run, report, space()) if report.inputs or run.status not in COUNTED else run.inputs
     moved = clashes(run.inputs, inputs)
     amended: list[Event] = [Amended(id=run.id, inputs=inputs)] if moved else []
-    if report.failure is None and not report.outputs:
+    if report.is_blank:
         return amended if run.status == "pending" else []
     if not correct and (run.outputs or run.status in ("withdrawn", "dropped")):
         differences = moved + clashes(run.outputs, report.outputs)

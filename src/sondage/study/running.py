@@ -1,7 +1,8 @@
 """Setting a driver to work: the simulator, its checks, and the runner's lifetime."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sondage import limits
@@ -9,12 +10,14 @@ from sondage.errors import InputError
 from sondage.names import listing
 from sondage.simulators.command import CommandSimulator
 from sondage.simulators.function import FunctionSimulator
-from sondage.simulators.runner import open_runner
+from sondage.simulators.runner import Runner, open_runner
 from sondage.study.core import Core, whole
 from sondage.study.driver import Driver, ending
 from sondage.study.events import Event
 from sondage.study.ledger import Ledger
-from sondage.study.progress import showing
+from sondage.study.progress import Progress, showing
+
+Simulator = CommandSimulator | FunctionSimulator
 
 
 def program(core: Core) -> CommandSimulator:
@@ -26,35 +29,54 @@ def program(core: Core) -> CommandSimulator:
     return core.home.simulator
 
 
-def run(
-    core: Core, simulate: Any, budget: Any, workers: Any, executor: Any, progress: bool, once: bool = False
-) -> None:
+def run(core: Core, simulate: Any, budget: Any, workers: Any, executor: Any, progress: bool, once: bool) -> None:
     budget = whole(budget, "budget", limits.MAX_RUNS)
-    workers = whole(_capacity(executor) if workers is None else workers, "workers", limits.MAX_WORKERS)
-    with core.journal.reading() as ledger:
-        names, outputs = core.input_names(ledger), core.plan(ledger).goal.outputs
-    simulator: CommandSimulator | FunctionSimulator
-    if simulate is None:
-        simulator = program(core)
-        simulator.check(names, programs=executor is None)
-    else:
-        simulator = FunctionSimulator(simulate, outputs, core.home.folder if core.home else None)
-        _check_arguments(simulate, names)
     if once and (simulate is not None or executor is not None):
         raise InputError("Runs on an executor, or of a function, end with their driver. Leave out once.")
-    with core.journal.driving(), showing(budget, progress) as shown:
+    workers = whole(_capacity(executor) if workers is None else workers, "workers", limits.MAX_WORKERS)
+    simulator = _simulator(core, simulate, executor)
+    with _runner(core, simulator, workers, executor) as runner, showing(budget, progress) as shown:
+        driver = Driver(core, runner, budget, workers, shown)
+        (driver.visit if once else driver.drive)()
+
+
+def trial(core: Core) -> int | None:
+    """Make one run of the program, which counts like any other, and return its id."""
+    with core.journal.reading() as ledger:
+        failed = [run.id for run in ledger.driven("failed")]
+    with _runner(core, _simulator(core, None, None), 1, None) as runner:
+        with core.journal.reading() as ledger:
+            mended, budget = [i for i in failed if ledger.run(i).status == "done"], ledger.spent + 1
+        return mended[-1] if mended else Driver(core, runner, budget, 1, Progress()).try_one()
+
+
+def _simulator(core: Core, simulate: Any, executor: Any) -> Simulator:
+    with core.journal.reading() as ledger:
+        names, outputs = core.input_names(ledger), core.plan(ledger).goal.outputs
+    if simulate is None:
+        program(core).check(names, programs=executor is None)
+        return program(core)
+    function = FunctionSimulator(simulate, outputs, core.home.folder if core.home else None)
+    _check_arguments(simulate, names)
+    return function
+
+
+@contextmanager
+def _runner(core: Core, simulator: Simulator, workers: int, executor: Any) -> Iterator[Runner]:
+    with core.journal.driving():
         core.refuse_mixing()
         if isinstance(simulator, CommandSimulator):
             reread(core, simulator, gaps_only=True)
-        runner, leave_running = open_runner(simulator, workers, executor), once
+        runner = open_runner(simulator, workers, executor)
+        # Unless the user interrupts, programs are left to finish, even if the journal gave way.
+        must_close = executor is not None or isinstance(simulator, FunctionSimulator)
         try:
-            Driver(core, runner, budget, workers, shown).drive(once)
-        except Exception:
-            # If it is the journal that gave way, programs can still finish, and the next driver collects them.
-            leave_running = simulate is None and executor is None
+            yield runner
+        except KeyboardInterrupt:
+            must_close = True
             raise
         finally:
-            if not leave_running:
+            if must_close:
                 runner.close()
 
 
@@ -85,7 +107,7 @@ def reread(core: Core, simulator: CommandSimulator, gaps_only: bool = False) -> 
     """
     wanted = simulator.settings.outputs.keys()
     with core.journal.reading() as ledger:
-        runs = [run for run in ledger.having("done", "failed") if run.driven]
+        runs = ledger.driven("done", "failed")
         before = {run.id: run.outputs for run in runs if not gaps_only or wanted - run.outputs.keys()}
     changes = {}
     for run_id, old in before.items():
@@ -94,7 +116,7 @@ def reread(core: Core, simulator: CommandSimulator, gaps_only: bool = False) -> 
             changes[run_id] = outcome
 
     def events(ledger: Ledger) -> list[Event]:
-        still = {run.id for run in ledger.having("done", "failed") if run.driven}
+        still = {run.id for run in ledger.driven("done", "failed")}
         return [ending(run_id, outcome) for run_id, outcome in changes.items() if run_id in still]
 
     core.journal.update(events)

@@ -1,7 +1,6 @@
 """A study's state in plain words: what is known, how far to trust it, and whether to go on."""
 
 import json
-import math
 from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -52,7 +51,7 @@ class Status:
     notes: list[str] = field(default_factory=list)
 
     def summary(self) -> dict[str, Any]:
-        """Plain JSON values."""
+        """Plain values, for scripts."""
         found = self.findings
         figures = {"answer": found.answer, "validation": found.checks, "enough": found.enough} if found else {}
         own = {name: value for name, value in vars(self).items() if name != "findings"}
@@ -88,7 +87,7 @@ class Status:
             return "More runs are worthwhile: with so few, the figures above are rough, and may be optimistic."
         if found.has_rule:
             return "More runs are worthwhile: the goal's stopping rule is not met yet."
-        if poor := [name for name, check in found.checks.items() if (check["q2"] or 0) < TRUSTED_Q2]:
+        if poor := [name for name, check in found.checks.items() if not check["q2"] >= TRUSTED_Q2]:
             return f"More runs are worthwhile, unless it is noise that keeps {listing(poor)} from being predicted well."
         return (
             "More runs are worthwhile only if you need a better answer than that. "
@@ -162,20 +161,9 @@ def findings(core: Core) -> Findings:
         check = adviser.model(output).validate()
         checks[output] = {"q2": check.q2, "rmse": check.rmse, "coverage": check.coverage, "words": str(check)}
     answer, runs = adviser.answer, len(adviser.history.done)
-    figures = {name: value for name, value in plain(answer.summary()).items() if name != "stopped"}
-    found = Findings(
-        revision, definition, runs, figures, str(answer), plain(checks), adviser.enough(), adviser.goal.stops
-    )
+    figures = {name: value for name, value in answer.summary().items() if name != "stopped"}
+    found = Findings(revision, definition, runs, figures, str(answer), checks, adviser.enough(), adviser.goal.stops)
     with suppress(OSError):  # A full or read-only disk is no reason to withhold the answer.
         if path := _cache(core):
             replace_file(path, json.dumps(asdict(found)).encode())
     return found
-
-
-def plain(value: Any) -> Any:
-    """With null where JSON has no number."""
-    if isinstance(value, dict):
-        return {name: plain(inner) for name, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(inner) for inner in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

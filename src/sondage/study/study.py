@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sondage.goals import Goal
     from sondage.gp.spec import GP
     from sondage.space.region import Rule
-    from sondage.study.imports import Tally
+    from sondage.study.rows import Tally
     from sondage.study.status import Status
     from sondage.surrogate.model import Surrogate
     from sondage.tables.reading import Source
@@ -163,9 +163,9 @@ class Study:
 
     def tell_table(self, table: Source, *, correct: bool = False) -> Tally:
         """Record a run sheet that was filled in. Edited settings count, and blank results stay pending."""
-        from sondage.study import imports
+        from sondage.study import sheets
 
-        return imports.tell(self.core, table, correct)
+        return sheets.tell(self.core, table, correct)
 
     def old_runs(self, decision: str) -> None:
         """After a change to the command, one of its files or a unit: "keep" the runs so far, or "drop" them."""
