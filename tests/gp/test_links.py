@@ -26,7 +26,7 @@ def test_moments_and_density(link, sign, law):
 @pytest.mark.parametrize("level", [-3.0, 1.5, 7.0])
 def test_excess_on_either_side_and_beyond_the_support(link, sign, law, side, level):
     expected = law.expect(lambda v: side * (sign * v - level), **{"lb" if side == sign else "ub": sign * level})
-    assert link.excess(MEAN, SD, np.array([level]), side)[0] == pytest.approx(expected, abs=1e-6)
+    assert np.exp(link.log_excess(MEAN, SD, np.array([level]), side)[0]) == pytest.approx(expected, abs=1e-6)
 
 
 def test_expected_derivatives_are_those_of_the_mean(link, sign, law):

@@ -6,6 +6,7 @@ import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 
+from sondage.gp.calibrated import Calibrated
 from sondage.gp.fitting import estimate
 from sondage.gp.member import Data
 from sondage.gp.spec import GP, OPTIONS
@@ -53,13 +54,13 @@ def test_posterior_is_universal_kriging(member):
 
 
 def test_held_out_predictions_are_those_made_without_the_site(member):
-    data, (means, variances) = member.data, member.held_out()
+    data, (means, variances, noises) = member.data, member.held_out()
     noise = member.noise(data.X, member.link.latent(data.y), data.noise)
     for row in (0, 1, 2, 4, 5, 19):
         others = np.flatnonzero((data.X[row] != data.X).any(axis=1))
         mean, covariance = kriging(member, data.take(others), data.X[[row]])
         assert means[row] == pytest.approx(mean[0], abs=1e-5)
-        assert variances[row] == pytest.approx(covariance[0, 0] + noise[row], rel=1e-4)
+        assert variances[row] + noises[row] == pytest.approx(covariance[0, 0] + noise[row], rel=1e-4)
 
 
 def test_conditioning_is_kriging_on_all_the_rows(member):
@@ -73,7 +74,7 @@ def test_conditioning_is_kriging_on_all_the_rows(member):
 
 @pytest.mark.parametrize("calibrated", [False, True])
 def test_gradients_match_differences(member, calibrated):
-    member = member.calibrated(2) if calibrated else member
+    member = Calibrated.around(member, member.data, 2) if calibrated else member
     for found, moment in zip(member.gradients(POINTS), ("mean", "variance"), strict=True):
         expected = differences(lambda X, moment=moment: getattr(member.at(X), moment), POINTS)
         np.testing.assert_allclose(found[:, :2], expected[:, :2], rtol=1e-4, atol=1e-5 * abs(found).max())
@@ -81,10 +82,11 @@ def test_gradients_match_differences(member, calibrated):
 
 
 def test_a_calibrated_member_is_wider_but_its_doubt_does_not_move_the_output(member):
-    view, wider = member.at(POINTS), member.calibrated(3).at(POINTS)
-    np.testing.assert_allclose(wider.variance, 3 * view.variance)
+    view, wider = member.at(POINTS), Calibrated.around(member, member.data, 3).at(POINTS)
+    np.testing.assert_allclose(wider.covariance(wider).diagonal(), wider.variance, rtol=1e-6)
     mean = member.link.moments(wider.mean, wider.variance)[0]
     slight = wider.variance < 0.3
+    np.testing.assert_allclose(wider.variance[slight], 3 * view.variance[slight], rtol=0.01)
     np.testing.assert_allclose(mean[slight], member.link.output(view.mean)[slight], rtol=0.01, atol=0.01)
 
 

@@ -1,5 +1,6 @@
 """Value of information against the definition in Fauriat (2023), equations 9, 11 and 12."""
 
+from copy import copy
 from dataclasses import replace
 from itertools import pairwise
 
@@ -47,11 +48,17 @@ def by_definition(model, candidate):
     return sum(quad(weighted_fall, *piece, epsabs=1e-8 * now, epsrel=1e-7)[0] for piece in pairwise(ends))
 
 
+def scaled(member, factor):
+    process = copy(member.process)
+    process.variance *= factor
+    return replace(member, process=process)
+
+
 @pytest.mark.parametrize("weights", [(0.4, 0.3, 0.3), (0.98, 0.0199, 0.0001)])
 def test_matches_the_definition_when_spreads_differ_a_hundredfold(weights):
     X, pool = design(10), [sd.GP("squared_exponential"), sd.GP("matern32", "linear"), sd.GP("matern12", "none")]
     model = sd.fit(X, response(X), pool=pool, weights=weights)
-    members = [member.calibrated(factor) for member, factor in zip(model.pool.members, (1e-3, 1, 100), strict=True)]
+    members = [scaled(member, factor) for member, factor in zip(model.pool.members, (1e-3, 1, 100), strict=True)]
     model = replace(model, pool=Pool(members, model.pool.weights, model.pool.data))
     spreads = np.array([model.member(name).predict(CANDIDATES, noise=True).std for name in model.weights])
     assert (spreads.max(axis=0) > 100 * spreads.min(axis=0)).all()
@@ -66,12 +73,12 @@ def test_warped_members_match_the_definition(sign, noise):
     np.testing.assert_allclose(model.value_of_information(CANDIDATES, REFERENCE), expected, rtol=0.05)
 
 
-@pytest.mark.parametrize("latent_sd", [0.3, 1.0, 1.5])
+@pytest.mark.parametrize("latent_sd", [0.3, 1.0, 2.0])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_log_member_that_is_unsure_by_factors_matches_the_lognormal_formula(latent_sd, sign):
     model = mixed_model(sign).member("log")
     (member,), x = model.pool.members, model.space.encode(REFERENCE)
-    member = member.calibrated(latent_sd**2 / member.at(x).variance.max())
+    member = scaled(member, latent_sd**2 / member.at(x).variance.max())
     model, view = replace(model, pool=replace(model.pool, members=[member])), member.at(x)
     explained = view.covariance(view) ** 2 / (view.variance + member.noise(x, view.mean))[:, None]
     expected = np.mean(model.predict(REFERENCE).mean ** 2 * np.expm1(explained), axis=1)

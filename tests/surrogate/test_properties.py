@@ -51,7 +51,7 @@ def test_covariances_are_positive_semidefinite(table, spec, noise):
     model = sd.fit(X, y, pool=spec, noise=noise)
     (member,) = model.pool.members
     view = member.at(model.space.encode(points))
-    covariance, rounding = view.covariance(view), 1e-10 * max(member.scale, view.variance.max())
+    covariance, rounding = view.covariance(view), max(1e3 * member.rounding, 1e-10 * view.variance.max())
     np.testing.assert_allclose(covariance, covariance.T, atol=rounding)
     np.testing.assert_allclose(covariance.diagonal(), view.variance, atol=rounding)
     assert np.linalg.eigvalsh(covariance).min() > -rounding

@@ -108,3 +108,16 @@ def test_conditioning_takes_noise_only_where_the_fit_did():
     assert vague.mean == pytest.approx(given.predict(point).mean)
     with pytest.raises(sd.InputError, match="Leave noise out"):
         mixed_model().condition(point, 3.0, noise=0.1)
+
+
+def test_a_remeasurement_that_would_wreck_an_exact_model_is_refused():
+    X = design(200)[:20]
+    with pytest.raises(sd.InputError, match=r"contradicts the model.*Fit the model again"):
+        sd.fit(X, response(X)).condition(X[0], response(X[:1]) + 0.05)
+
+
+@pytest.mark.parametrize("runs", [12, 20, 40])
+def test_the_default_pool_does_not_explode_a_range_beyond_its_runs(runs):
+    X = design(200)[:runs]
+    prediction = sd.fit(X, response(X)).predict([[2, 2], [-1, 2], [2, -1], [-1, -1]])
+    assert (abs(prediction.mean) + prediction.std).max() < 1000 * response(X).std()

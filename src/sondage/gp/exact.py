@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import blas, solve_triangular
 
-from sondage.arrays import Array, blocks
+from sondage.arrays import Array, Indices, blocks
 from sondage.gp.likelihood import SMALLEST_NUGGET
 from sondage.gp.linalg import cholesky, invert_factor
 from sondage.gp.links import Link
@@ -43,6 +43,10 @@ class ExactView:
         K *= self.member.scale
         return K
 
+    def take(self, rows: Indices | slice) -> "ExactView":
+        parts = self.warped, self.explained, self.trend_doubt, self.mean, self.variance
+        return ExactView(self.member, *(part[rows] for part in parts))
+
 
 @dataclass(frozen=True)
 class ExactGP:
@@ -52,7 +56,6 @@ class ExactGP:
     jitter: float  # what the factorisation had to add to the diagonal
     log_evidence: float
     flexibility: float
-    widening: float | None = None  # None for the textbook posterior
 
     @staticmethod
     def build(process: Process, data: Data, log_evidence: float, flexibility: float) -> "ExactGP":
@@ -69,7 +72,7 @@ class ExactGP:
 
     @property
     def scale(self) -> float:
-        return self.process.variance * (self.widening or 1.0)
+        return self.process.variance
 
     @property
     def rounding(self) -> float:
@@ -87,22 +90,13 @@ class ExactGP:
         """L⁻¹, or with `back` L⁻ᵀ, applied to each row in place."""
         return np.asarray(blas.dtrmm(1.0, self.whitener, rows.T, lower=True, trans_a=back, overwrite_b=True).T)
 
-    @property
-    def _bend(self) -> float:
-        return 0.0 if self.widening is None else self.link.bend
-
-    def _drag(self, variance: Array) -> Array:
-        """The latent shift that cancels a small variance's pull on the output's mean. It levels off at 1."""
-        return np.tanh(0.5 * variance * self._bend)
-
     def at(self, X: Array) -> ExactView:
         solution, warped, terms = self.solution, self.process.warp(X), self.process.trend(X)
         explained = self._whiten(self.process.correlation(warped, solution.warped))
         doubt = terms @ solution.trend_whitener - explained @ solution.basis
         mean = terms @ solution.coefficients + explained @ solution.residual
         share = np.maximum(1 - np.vecdot(explained, explained) + np.vecdot(doubt, doubt), 0.01 * SMALLEST_NUGGET)
-        variance = self.scale * share
-        return ExactView(self, warped, explained, doubt, mean - self._drag(variance), variance)
+        return ExactView(self, warped, explained, doubt, mean, self.scale * share)
 
     def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:
         if self.data.noise is None:
@@ -122,13 +116,11 @@ class ExactGP:
         by_explained = view.explained + view.trend_doubt @ solution.basis.T
         by_variance = pull(-self._whiten(by_explained, back=True), view.trend_doubt @ solution.trend_whitener.T)
         alpha = np.broadcast_to(solution.residual @ self.whitener, by_explained.shape)
-        by_variance *= 2 * self.scale
-        drag_slope = 0.5 * self._bend * (1 - self._drag(view.variance) ** 2)
-        return pull(alpha, solution.coefficients[None]) - drag_slope[:, None] * by_variance, by_variance
+        return pull(alpha, solution.coefficients[None]), 2 * self.scale * by_variance
 
-    def held_out(self) -> tuple[Array, Array]:
+    def held_out(self) -> tuple[Array, Array, Array]:
         """Dubrule (1983): with P the precision less the trend, a site's errors are P_ss⁻¹α_s, of covariance P_ss⁻¹."""
-        solution, sites = self.solution, self.data.sites
+        solution, sites = self.solution, self.data.neighbourhoods
         alpha, by_trend = solution.residual @ self.whitener, self.whitener.T @ solution.basis
         error, variance = np.empty(len(sites)), np.empty(len(sites))
         order = np.argsort(sites, kind="stable")
@@ -143,8 +135,9 @@ class ExactGP:
                 covariance = np.linalg.inv(precision - trend @ trend.mT + ridge)
                 error[rows] = (covariance @ alpha[rows, None])[..., 0]
                 variance[rows] = abs(covariance.diagonal(axis1=1, axis2=2))
-        z, variance = self.link.latent(self.data.y), self.scale * variance
-        return z - error - self._drag((variance - self.noise(self.data.X, z, self.data.noise)).clip(0)), variance
+        z = self.link.latent(self.data.y)
+        noise = self.noise(self.data.X, z, self.data.noise)
+        return z - error, np.maximum(self.scale * variance - noise, 0.01 * self.rounding), noise
 
     def condition(self, more: Data) -> Self:
         """Extends L⁻¹ by the new rows: [[L⁻¹, 0], [−S⁻¹BL⁻¹, S⁻¹]], where SSᵀ = C_new − BBᵀ."""
@@ -157,19 +150,11 @@ class ExactGP:
         whitener[n:, :n] = -whitener[n:, n:] @ self._whiten(B, back=True)
         return replace(self, data=self.data.extend(more), whitener=whitener)
 
-    def calibrated(self, widening: float) -> Self:
-        return replace(self, widening=widening)
-
     def state(self) -> dict[str, Any]:
-        scores = {
-            "log_evidence": self.log_evidence,
-            "flexibility": self.flexibility,
-            "widening": self.widening,
-        }
+        scores = {"log_evidence": self.log_evidence, "flexibility": self.flexibility}
         return {"kind": "exact", "process": self.process.state(), **scores}
 
     @staticmethod
     def from_state(state: dict[str, Any], data: Data) -> "ExactGP":
         process = Process.from_state(state["process"], data.categorical)
-        member = ExactGP.build(process, data, float(state["log_evidence"]), float(state["flexibility"]))
-        return member if state["widening"] is None else member.calibrated(float(state["widening"]))
+        return ExactGP.build(process, data, float(state["log_evidence"]), float(state["flexibility"]))

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import gammainc, ndtr
+from scipy.special import gammainc
 
 from sondage.arrays import Array
+from sondage.gp.tails import log_exponential_ramp, log_ramp
 
-LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 # Far from the data a latent mean has no bound; this keeps squares of its exponential finite.
 LARGEST_EXPONENT = 100.0
-MOST_TERMS = 8
+MOST_TERMS = 12
 
 
 class Link(Protocol):
@@ -36,8 +36,8 @@ class Link(Protocol):
     def expected_derivative(self, mean: Array, variance: Array, order: int) -> Array:
         """E[dᵏy/dzᵏ], which is also the k-th derivative of the output's mean by the latent mean."""
 
-    def excess(self, mean: Array, sd: Array, level: Array, side: float) -> Array:
-        """E[(y − level)₊] for side 1, and E[(level − y)₊] for side −1."""
+    def log_excess(self, mean: Array, sd: Array, level: Array, side: float) -> Array:
+        """log E[(y − level)₊] for side 1, and log E[(level − y)₊] for side −1."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,8 @@ class Affine:
     def expected_derivative(self, mean: Array, variance: Array, order: int) -> Array:
         return np.full_like(mean, self.scale if order == 1 else 0.0)
 
-    def excess(self, mean: Array, sd: Array, level: Array, side: float) -> Array:
-        t = side * (mean - self.latent(level)) / sd
-        return np.asarray(self.scale * sd * (t * ndtr(t) + np.exp(-0.5 * t * t - LOG_ROOT_TWO_PI)))
+    def log_excess(self, mean: Array, sd: Array, level: Array, side: float) -> Array:
+        return np.asarray(np.log(self.scale * sd) + log_ramp(side * (mean - self.latent(level)) / sd))
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,11 @@ class Exponential:
     def expected_derivative(self, mean: Array, variance: Array, order: int) -> Array:
         return self.sign ** (order + 1) * self._distance(mean, variance)
 
-    def excess(self, mean: Array, sd: Array, level: Array, side: float) -> Array:
-        t = side * (mean - self.latent(level)) / sd
-        beyond = self.sign * self._distance(mean, sd * sd) * ndtr(t + side * self.sign * sd)
-        return np.asarray(side * (beyond - (level - self.origin) * ndtr(t)))
+    def log_excess(self, mean: Array, sd: Array, level: Array, side: float) -> Array:
+        distance, outwards = self.sign * (level - self.origin), side * self.sign
+        reachable = np.where(distance > 0, distance, 1.0)
+        t = side * (mean - self.sign * np.log(reachable / self.unit)) / sd
+        within = np.log(reachable) + log_exponential_ramp(t, outwards * sd)
+        # A level behind the origin is passed always, or never.
+        behind = np.log(self._distance(mean, sd * sd) + abs(distance) + 1e-300) if outwards > 0 else -np.inf
+        return np.where(distance > 0, within, behind)

@@ -9,6 +9,9 @@ from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from sondage.arrays import Array, Indices, Mask
 from sondage.gp.links import Link
@@ -31,6 +34,16 @@ class Data:
         """A label per row that replicates share. Labels follow the inputs' order, not the rows'."""
         return np.unique(self.X.round(SAME_SITE_DECIMALS) + 0.0, axis=0, return_inverse=True)[1].ravel()
 
+    @cached_property
+    def neighbourhoods(self) -> Indices:
+        """Like `sites`, but also joining runs so close that one is the other's copy, rounded."""
+        first = np.unique(self.sites, return_index=True)[1]
+        pairs = KDTree(self.X[first]).query_pairs(min(1e-4, 0.01 / len(first)), p=np.inf, output_type="ndarray")
+        if not len(pairs):
+            return self.sites
+        links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(first), len(first)))
+        return np.asarray(connected_components(links, directed=False)[1][self.sites])
+
     def take(self, rows: Indices | slice) -> "Data":
         return Data(self.X[rows], self.y[rows], None if self.noise is None else self.noise[rows], self.categorical)
 
@@ -50,6 +63,8 @@ class View(Protocol):
 
     def covariance(self, other: Any) -> Array:
         """(m, m′) covariance with another view from the same member."""
+
+    def take(self, rows: Indices | slice) -> "View": ...
 
 
 class Member(Protocol):
@@ -81,17 +96,11 @@ class Member(Protocol):
     def gradients(self, X: Array) -> tuple[Array, Array]:
         """(m, d) derivatives of the mean and of the variance."""
 
-    def held_out(self) -> tuple[Array, Array]:
-        """Mean and variance of each row's measurement, predicted without any row of its site."""
+    def held_out(self) -> tuple[Array, Array, Array]:
+        """Each row's mean and variance, predicted without any row of its neighbourhood, and its noise variance."""
 
     def condition(self, more: Data) -> Self:
         """The member that has also seen `more`, with the same hyperparameters."""
-
-    def calibrated(self, widening: float) -> Self:
-        """The member with every learnt variance multiplied by `widening`, and a mean that doubt does not drag.
-
-        Real responses have lighter tails than a log-normal, whose mean overshoots wherever the member is unsure.
-        """
 
     def state(self) -> dict[str, Any]:
         """Plain JSON values from which, with the data, the member is rebuilt."""

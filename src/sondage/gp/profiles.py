@@ -46,11 +46,25 @@ def quadratic(r: Array) -> Array:
     return total
 
 
+def linear(r: Array) -> Array:
+    return r + 1
+
+
+def third_of_linear(r: Array) -> Array:
+    total = r + 1
+    total *= 1 / 3
+    return total
+
+
+def reciprocal(r: Array) -> Array:
+    # It is infinite at zero distance, where it only ever multiplies a zero gap.
+    return 1 / np.where(r > 0, r, np.inf)
+
+
 PROFILES: dict[str, Profile] = {
     "squared_exponential": squared_exponential,
     "rational_quadratic": rational_quadratic,
-    "matern52": Matern(2.5, quadratic, lambda r: (r + 1) * (1 / 3)),
-    "matern32": Matern(1.5, lambda r: r + 1, np.ones_like),
-    # The slope is infinite at zero distance, where it only ever multiplies a zero gap.
-    "matern12": Matern(0.5, np.ones_like, lambda r: 1 / np.where(r > 0, r, np.inf)),
+    "matern52": Matern(2.5, quadratic, third_of_linear),
+    "matern32": Matern(1.5, linear, np.ones_like),
+    "matern12": Matern(0.5, np.ones_like, reciprocal),
 }

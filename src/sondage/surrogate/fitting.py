@@ -93,7 +93,7 @@ def weighed(estimates: list[Estimate], rule: str | dict[str, float], results: Re
         members = [weights.calibrated(member, data) for member in members]
     if isinstance(rule, dict):
         found = np.array([rule[member.name] for member in members])
-    elif len(members) == 1 or data.sites.max() < 2:
+    elif len(members) == 1 or data.neighbourhoods.max() < 2:
         found = np.ones(len(members))
     elif rule == "bayes":
         found = weights.by_bayes([e.process.spec for e in estimates], data.take(np.argsort(results.rows)))

@@ -14,8 +14,8 @@ from math import factorial, sqrt
 import numpy as np
 
 from sondage.arrays import Array, blocks
-from sondage.gp.links import LOG_ROOT_TWO_PI
 from sondage.gp.member import Member, View
+from sondage.gp.tails import LOG_ROOT_TWO_PI
 
 # Members' spreads can differ a hundredfold, so each adds its own break points, in standard deviations.
 BREAKS = np.array([-8, -6.2, -4.8, -3.6, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 3.6, 4.8, 6.2, 8])

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from sondage.arrays import Array, Indices, Mask, blocks
 from sondage.errors import InputError
@@ -101,12 +101,23 @@ class Mixture:
 
     def superquantile(self, alpha: float, tail: str = "upper") -> Array:
         """The mean of the highest share 1 − α of values, or of the lowest for `tail="lower"`."""
-        side = 1.0 if match(tail, ["upper", "lower"], "tail") == "upper" else -1.0
+        side = 1.0 if match(str(tail), ["upper", "lower"], "tail") == "upper" else -1.0
         if alpha == 0:
             return self.mean
         level = self.quantile(0.5 + side * (_share(alpha, "alpha") - 0.5))
-        excess = sum(w * link.excess(m, np.sqrt(v), level, side) for w, link, m, v in self._members())
-        return level + side * excess / (1 - alpha)
+        return level + side * np.exp(np.minimum(self.log_excess(level, side), 600)) / (1 - alpha)
+
+    def log_excess(self, level: Array, side: float) -> Array:
+        """log E[(y − level)₊] for side 1, and log E[(level − y)₊] for side −1. `level` broadcasts against points."""
+        parts = [np.log(w) + link.log_excess(m, np.sqrt(v), level, side) for w, link, m, v in self._members()]
+        return np.asarray(np.logaddexp.reduce(parts))
+
+    def margin(self, level: float, side: float) -> Array:
+        """The normal score of the probability of a value above `level` (side 1) or below it, exact in both tails."""
+        at = np.array(level, float)
+        t = np.array([side * (m - link.latent(at)) / np.sqrt(v) for _, link, m, v in self._members()]).clip(-1e6, 1e6)
+        passes, fails = (np.logaddexp.reduce(np.log(self.weights)[:, None] + log_ndtr(s * t)) for s in (1, -1))
+        return np.asarray(np.where(passes < fails, 1, -1) * ndtri_exp(np.minimum(passes, fails)))
 
 
 @dataclass(frozen=True, repr=False)

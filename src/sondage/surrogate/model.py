@@ -69,6 +69,8 @@ class Surrogate:
 
     def predict(self, X: Any, noise: bool = False) -> Prediction:
         """The noise-free response at each point, or with `noise=True` a new measurement there."""
+        if not isinstance(noise, bool | np.bool_):
+            raise InputError(f"noise is {noise!r}. Give True to predict a measurement; its size comes from the fit.")
         columns = self.space.encode(X)
         with suitable_threads(self.rows):
             return Prediction(**vars(self.pool.predict(columns, noise)), outside=self.space.outside(columns))

@@ -18,6 +18,7 @@ PAIRS_PER_BLOCK = 60_000
 FEWEST_POINTS_PER_BLOCK = 128
 # A weight of exactly zero could never recover under Bayes' rule.
 SMALLEST_WEIGHT = 1e-300
+IMPOSSIBLE_SDS = 20
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Pool:
         return self._mixture(means, variances)
 
     def held_out(self) -> Mixture:
-        return self._mixture(*np.array([member.held_out() for member in self.members]).swapaxes(0, 1))
+        return self._mixture(*np.array([held_out_measurements(member) for member in self.members]).swapaxes(0, 1))
 
     def gradient(self, X: Array) -> Array:
         """(m, d) derivatives of the mean."""
@@ -91,7 +92,24 @@ class Pool:
         members = [self.members[j] for j in kept]
         log_weights = np.log(self.weights[kept]) + [joint_log_density(member, more) for member in members]
         weights = np.maximum(softmax(log_weights), SMALLEST_WEIGHT)
-        return Pool([member.condition(more) for member in members], weights, self.data.extend(more))
+        updated = Pool([member.condition(more) for member in members], weights, self.data.extend(more))
+        self._refuse_wreck(more, updated)
+        return updated
+
+    def _refuse_wreck(self, more: Data, updated: "Pool") -> None:
+        """A result that contradicts an exact run beside it can only be met by wild swings everywhere else."""
+        expected = self.predict(more.X, noise=True)
+        surprise = abs(more.y - expected.mean) / expected.std
+        if surprise.max() > IMPOSSIBLE_SDS:
+            X = self.data.X[:64]
+            between = np.where(self.data.categorical, X, (X + np.roll(X, 1, axis=0)) / 2)
+            moved = abs(updated.predict(between).mean - self.predict(between).mean).max()
+            if moved > max(0.3 * self.spread, 3 * abs(more.y - expected.mean).max()):
+                worst = surprise.argmax()
+                raise InputError(
+                    f"The result {more.y[worst]:g} contradicts the model, which expects {expected.mean[worst]:g} "
+                    f"± {expected.std[worst]:.2g} there. Fit the model again, so that it can learn the noise."
+                )
 
     def believe(self, pending: Array) -> "Pool":
         """The pool as if the pending runs had given its own mean, with the weights frozen.
@@ -107,6 +125,11 @@ class Pool:
             believed = member.link.output(member.link.latent(mixture.mean).clip(mean - reach, mean + reach))
             members.append(member.condition(self.measured(pending, believed)))
         return Pool(members, self.weights, self.data.extend(self.measured(pending, mixture.mean)))
+
+
+def held_out_measurements(member: Member) -> tuple[Array, Array]:
+    mean, variance, noise = member.held_out()
+    return mean, variance + noise
 
 
 def joint_log_density(member: Member, more: Data) -> float:

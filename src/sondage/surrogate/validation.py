@@ -52,7 +52,7 @@ def _figures(held_out: Mixture, y: Array) -> Validation:
 
 def validate(pool: Pool) -> Validation:
     y = pool.data.y
-    if pool.data.sites.max() + 1 < FEWEST_SITES:
+    if pool.data.neighbourhoods.max() + 1 < FEWEST_SITES:
         unknown = Validation(np.nan, np.nan, np.nan, y, np.full_like(y, np.nan))
         return replace(unknown, members={member.name: unknown for member in pool.members})
     whole = pool.held_out()

@@ -7,11 +7,12 @@ from scipy.optimize import nnls
 from scipy.special import softmax
 
 from sondage.arrays import Array
+from sondage.gp.calibrated import Calibrated
 from sondage.gp.fitting import estimate
 from sondage.gp.member import Data, Member
 from sondage.gp.output_warps import spread
 from sondage.gp.spec import GP
-from sondage.surrogate.pool import SMALLEST_WEIGHT, Pool, joint_log_density
+from sondage.surrogate.pool import SMALLEST_WEIGHT, Pool, held_out_measurements, joint_log_density
 
 # Held-out errors at fitted hyperparameters are too small by about exp(FLATTERY × flexibility).
 FLATTERY = 2.5
@@ -24,7 +25,7 @@ BAYES_REFITS_EVERY_ROW_UP_TO = 40
 
 def calibrated(member: Member, data: Data) -> Member:
     """Allows for what a plug-in variance leaves out: doubt about the hyperparameters, and about the model."""
-    return member.calibrated(float(1.2 * (1 + 10 / max(len(data), 10)) * np.exp(2 * member.flexibility)))
+    return Calibrated.around(member, data, float(1.2 * (1 + 10 / max(len(data), 10)) * np.exp(2 * member.flexibility)))
 
 
 def by_evidence(members: Sequence[Member]) -> Array:
@@ -33,7 +34,7 @@ def by_evidence(members: Sequence[Member]) -> Array:
 
 def held_out_errors(members: Sequence[Member], data: Data) -> Array:
     """(n, q), as shares of the output's scale."""
-    errors = [member.link.moments(*member.held_out())[0] - data.y for member in members]
+    errors = [member.link.moments(*held_out_measurements(member))[0] - data.y for member in members]
     return np.asarray(np.transpose(errors) / spread(data.y)).clip(-1e6, 1e6)
 
 
