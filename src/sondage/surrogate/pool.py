@@ -102,8 +102,8 @@ class Pool:
         surprise = abs(more.y - expected.mean) / expected.std
         if surprise.max() > IMPOSSIBLE_SDS:
             X = self.data.X[:64]
-            between = np.where(self.data.categorical, X, (X + np.roll(X, 1, axis=0)) / 2)
-            moved = abs(updated.predict(between).mean - self.predict(between).mean).max()
+            probes = np.vstack([np.where(self.data.categorical, X, (X + np.roll(X, 1, axis=0)) / 2), X.round()])
+            moved = abs(updated.predict(probes).mean - self.predict(probes).mean).max()
             if moved > max(0.3 * self.spread, 3 * abs(more.y - expected.mean).max()):
                 worst = surprise.argmax()
                 raise InputError(
