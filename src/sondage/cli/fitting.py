@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import sondage as sd
+from sondage.cli.given import describe
 from sondage.cli.printing import aligned, counted, note, print_json
-from sondage.cli.ranges import describe
 from sondage.cli.runs import Runs, naming, warn_if_slow
 from sondage.surrogate.validation import Validation
 
@@ -15,6 +15,8 @@ def figures(check: Validation) -> dict[str, float]:
 
 def fit_runs(runs: Runs, seed: int, save: Path | None, as_json: bool) -> None:
     note(*runs.notes())
+    if not runs.finished.any():
+        raise sd.InputError(f"{runs.path}: No row has a result for {runs.output!r}. Fill in at least one.")
     warn_if_slow(runs)
     with naming(runs.path):
         model = sd.fit(runs.X[runs.finished], runs.y[runs.finished], noise=runs.noise_of(runs.finished), seed=seed)

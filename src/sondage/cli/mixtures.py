@@ -1,4 +1,4 @@
-"""Noticing the columns of a table that are shares of a fixed total, such as the fractions of a blend."""
+"""Noticing columns that do not vary freely: shares of a fixed total, and others that follow from the rest."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,9 @@ USUAL_TOTALS = (1.0, 100.0)
 FEWEST_BLENDS, FEWEST_BLENDS_OF_ANY_TOTAL = 3, 8
 MOST_COLUMNS_COMBINED = 14
 ROWS_SIFTED = 40
+# A combination of standardised columns is taken as fixed if its std is below TIGHT, on SPARE_ROWS more than it needs.
+TIGHT, SPARE_ROWS = 0.01, 4
+SMALLEST_PART = 0.05
 
 
 @dataclass(frozen=True)
@@ -64,3 +67,15 @@ def blends(columns: dict[str, Array]) -> list[Blend]:
             found.append(Blend([name for name, inside in zip(names, groups[i], strict=True) if inside], total))
             used |= groups[i]
     return found
+
+
+def tied(columns: dict[str, Array]) -> list[str]:
+    """The columns that take part in a linear relation which holds in every row."""
+    names = [name for name, values in columns.items() if len(values) and np.ptp(values)]
+    X = np.unique(np.column_stack([columns[name] for name in names]), axis=0) if names else np.empty((0, 0))
+    if len(X) <= len(names) + SPARE_ROWS:
+        return []
+    X = (X - X.mean(axis=0)) / np.ptp(X, axis=0)
+    _, spreads, directions = np.linalg.svd(X / np.linalg.norm(X, axis=0), full_matrices=False)
+    parts = np.linalg.norm(directions[spreads < TIGHT], axis=0)
+    return [name for name, part in zip(names, parts, strict=True) if part > SMALLEST_PART]

@@ -47,9 +47,7 @@ def _compare(output: str, table: pd.DataFrame, mean: Array) -> None:
         errors = parse(table[column], table.attrs.get("decimal"))[0] - mean
         if len(errors := errors[np.isfinite(errors)]):
             rmse = np.hypot.reduce(abs(errors)) / np.sqrt(len(errors))
-            note(
-                f"Against the table's {counted(len(errors), 'result')}: RMSE {rmse:.3g} (rows that were fitted flatter it)."
-            )
+            note(f"RMSE {rmse:.3g} on the table's {counted(len(errors), 'result')}; any that were fitted flatter it.")
 
 
 def predict_table(

@@ -19,13 +19,15 @@ def _roundings(run: Point, region: Region, shift: float) -> Iterator[Point]:
     space = region.space
     slopes = dict(zip(space.names, space.slopes(space.encode(run))[0], strict=True))
     places = {
-        name: min(math.ceil(-math.log10(2 * shift / slopes[name])), 0 if isinstance(kind, Integer) else 400)
+        name: math.ceil(-math.log10(2 * shift / slopes[name]))
         for name, kind in space.inputs.items()
         if isinstance(kind, Integer) or (isinstance(kind, Real) and kind.settings == math.inf)
     }
     ruled = [space.names[i] for i in region.polytope.columns if space.names[i] in places] if region.polytope else []
-    # Shares can only keep their sum if they are rounded alike.
-    places |= dict.fromkeys(ruled, max((places[name] for name in ruled), default=0))
+    if ruled and region.polytope and len(region.polytope.targets):
+        # Shares can only keep their sum if they are rounded alike.
+        places |= dict.fromkeys(ruled, max(places[name] for name in ruled))
+    places |= {name: min(places[name], 0) for name in places if isinstance(space.inputs[name], Integer)}
 
     def moved(name: str, units: int) -> float:
         kind = space.inputs[name]

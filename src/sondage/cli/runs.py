@@ -19,8 +19,10 @@ from sondage.space.space import default_names
 from sondage.tables import InputChoice, choose_inputs, numbers, read_table
 
 SLOW_ROWS = 3000
-# The library words its remedies for Python.
-REMEDIES = {
+FEWEST_LABELS, MOST_LABELS = 3, 8
+# The library words its errors for Python.
+REWORDINGS = {
+    r"(?<=' is )nan(?= in line)": "blank",
     r"say so with inputs=\{.*\}|name it as an input(?=; or ignore)": "name it with --category",
     r"decimal='\.' or decimal=','": "--decimal . or --decimal ,",
     r"leave noise out": "leave --noise out",
@@ -35,8 +37,8 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         message = str(error)
-        for pattern, remedy in REMEDIES.items():
-            message = re.sub(pattern, remedy, message)
+        for pattern, words in REWORDINGS.items():
+            message = re.sub(pattern, words, message)
         named = message.startswith((f"{path}: ", f"Cannot read {path}"))
         raise InputError(message if named else f"{path}: {message}") from None
 
@@ -63,6 +65,7 @@ class Runs:
     noise: float | Array | None
     skipped: dict[str, str]
     suspects: list[str]  # inputs that stand where a second result would
+    numbered: list[str]  # inputs whose numbers could be labels
     blank_lines: list[int]
 
     @property
@@ -82,6 +85,8 @@ class Runs:
             yield f"Left out: {listing(name for name, why in self.skipped.items() if why == reason)} ({reason})"
         if self.suspects:
             yield f"Check {listing(self.suspects)}, to the right of the output: if that is a result, --ignore it."
+        if self.numbered:
+            yield f"Taken as quantities: {listing(self.numbered)}. If the numbers are labels, give --category."
         blank = f"; {len(self.blank_lines):,} without ({lines(self.blank_lines)})" if self.blank_lines else ""
         yield f"Output: {self.output}, {counted(int(self.finished.sum()), 'row')} with a result{blank}"
 
@@ -131,6 +136,7 @@ def read_runs(
         spread[kept] if isinstance(spread, np.ndarray) else spread,
         choice.skipped | dict.fromkeys(taken[1:], "the noise"),
         later if not exact and len(later) < len(X.columns) - len(described) else [],
+        [name for name in choice.inputs if name not in described and _could_be_labels(X[name])],
         y.index[~np.isfinite(y.to_numpy())].tolist(),
     )
 
@@ -162,7 +168,9 @@ def _choice(
         if name in outputs or name in ignored or (exact and name not in exact):
             raise InputError(f"Column {name!r} is described as an input, but the other options leave it out.")
     if exact or not len(table):
-        return choose_inputs(table, outputs, inputs=exact or described, ignore=ignored)
+        # A header alone, before the first run, has no cells to judge its columns by.
+        named = exact or [name for name in table.columns if name not in outputs + ignored]
+        return choose_inputs(table, outputs, inputs=named, ignore=ignored)
     # A described column is an input whatever it holds, so plain numbers are judged in its place.
     judged = choose_inputs(
         table.assign(**dict.fromkeys(described, np.arange(len(table)) + 0.5)), outputs, ignore=ignored
@@ -171,6 +179,13 @@ def _choice(
         [name for name in table.columns if name in judged.inputs or name in described],
         {name: reason for name, reason in judged.skipped.items() if name not in described},
     )
+
+
+def _could_be_labels(cells: "pd.Series[Any]") -> bool:
+    """A few whole numbers that repeat. With only two, labels and quantities are fitted alike."""
+    known = cells.dropna()
+    few = FEWEST_LABELS <= known.nunique() <= min(MOST_LABELS, len(known) // 2)
+    return few and cells.dtype.kind in "if" and bool((known % 1 == 0).all())
 
 
 def _input(table: pd.DataFrame, name: str, labelled: bool) -> "pd.Series[Any]":

@@ -21,10 +21,11 @@ from sondage.tables import write_csv
 
 
 def suggest_runs(runs: Runs, ranges: Ranges, kind: str, count: int, seed: int, out: Path | None, as_json: bool) -> None:
-    note(*runs.notes(), *ranges.notes())
+    note(*ranges.notes)
     region, output, finished = ranges.region, runs.output, runs.finished
     goal = goal_from({"kind": kind, "output": output})
     goal.check(region.space)
+    region.check()
     noise: Any = runs.noise_of(finished)
     with naming(runs.path):
         taken = region.space.encode(runs.X)
@@ -53,7 +54,7 @@ def suggest_runs(runs: Runs, ranges: Ranges, kind: str, count: int, seed: int, o
     if len(chosen) < count:
         note(f"Of the runs that are allowed, the table lacks only {len(chosen):,}.")
     if out or not as_json:
-        note(f"Next {counted(len(chosen), 'run')}{f': written to {out}.' if out else ':'}")
+        note(f"Writing {counted(len(chosen), 'run')} to {out}." if out else "To run next:")
         write_csv(pd.DataFrame(chosen, dtype=object), out or sys.stdout)
     if as_json:
         verdict = {"validation": check and figures(check), "answer": answer and answer.summary()}

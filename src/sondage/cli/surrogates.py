@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from sondage.cli import table_options as options
+from sondage.cli.printing import note
 from sondage.errors import InputError
 from sondage.limits import MAX_BATCH
 
@@ -100,7 +101,8 @@ def suggest(
 
     By default they are those that teach most about the output over the whole of the ranges.
     """
-    from sondage.cli.ranges import Given, ranges_for
+    from sondage.cli.given import Given
+    from sondage.cli.ranges import from_candidates, from_table
     from sondage.cli.runs import check_destination, read, read_runs
     from sondage.cli.suggesting import suggest_runs
 
@@ -110,6 +112,9 @@ def suggest(
     given = Given.parse(ranges or [], choices or [])
     labelled, declared = [*(category or []), *given.labelled], [*given.ranges, *given.choices]
     runs = read_runs(table, output, inputs or [], ignore or [], labelled, results, noise, decimal, declared)
-    offered = (candidates, read(candidates, decimal)) if candidates else None
-    where = ranges_for(runs, given, rules or [], offered, free_sum)
+    note(*runs.notes())
+    if candidates:
+        where = from_candidates(runs, given, rules or [], candidates, read(candidates, decimal))
+    else:
+        where = from_table(runs, given, rules or [], free_sum)
     suggest_runs(runs, where, "minimize" if minimize else "maximize" if maximize else "learn", count, seed, out, json)

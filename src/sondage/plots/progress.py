@@ -56,7 +56,7 @@ def weights_figure(weights: Sequence[Mapping[str, float]], title: str = "") -> F
 
 def quality_figure(checks: Sequence[Validation], title: str = "") -> Figure:
     """From `model.validate()` at each step."""
-    figure, axes = _by_step(title, "leave-one-out Q² (1 is perfect, 0 no better than the mean)")
+    figure, axes = _by_step(title, "leave-one-out Q² (1 is perfect)")
     members = _members(axes, [{name: one.q2 for name, one in check.members.items()} for check in checks], np.nan)
     whole = axes.plot([check.q2 for check in checks], color=POOL_COLOUR, lw=3)[0]
     # Q² has no lower limit, and one bad early step would flatten all the others.
