@@ -3,11 +3,12 @@
 import shlex
 import sys
 
+from sondage.cli.given import describe
 from sondage.cli.printing import aligned, counted, note
-from sondage.cli.ranges import describe
 from sondage.errors import SondageError
 from sondage.names import listing
 from sondage.simulators.folder import RunFolder
+from sondage.simulators.runner import open_runner
 from sondage.study import running
 from sondage.study.home import Home, shown
 from sondage.study.progress import printable
@@ -22,6 +23,7 @@ def check_study(study: Study, with_run: bool) -> None:
     region, units = plan.region, home.file.units if home.file else {}
     if home.simulator:
         home.simulator.check(region.space.names)
+        open_runner(home.simulator).close()  # It checks a queue's commands.
     study.core.refuse_mixing()
     print("Inputs:")
     ranges = {name: describe(kind) + _unit(units, name) for name, kind in region.space.inputs.items()}

@@ -1,7 +1,7 @@
 """A run's folder, and the records in it through which a run and its driver speak.
 
-The records are JSON files in `.sondage/`: "job" (what to do), "claim" (who is doing it), "stop" and
-"result". None of them holds the folder's path, so a study can be moved.
+The records are JSON files in `.sondage/`: "job" (what to do), "spawned" (who is about to do it), "claim" (who is
+doing it), "stop" and "result". None of them holds the folder's path, so a study can be moved.
 """
 
 import itertools
@@ -89,7 +89,7 @@ class RunFolder:
 
     def is_busy(self) -> bool:
         """Whether a live process is working on the attempt."""
-        claim = self.read("claim")
+        claim = self.read("claim") or self.read("spawned")
         if not claim:
             return False
         if claim["host"] == processes.HOST:

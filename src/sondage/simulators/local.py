@@ -2,11 +2,12 @@
 
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sondage.simulators import supervisor
 from sondage.simulators.command import CommandSimulator
-from sondage.simulators.processes import HOST
+from sondage.simulators.processes import HOST, identity
 from sondage.simulators.watching import FolderWatch, Watch, WatchingRunner
 
 
@@ -26,4 +27,7 @@ class LocalRunner(WatchingRunner):
     def launch(self, run_id: int, inputs: Mapping[str, object]) -> tuple[Watch, str]:
         folder, attempt = self.simulator.prepare(run_id, inputs)
         child = supervisor.spawn(folder, attempt)
+        # Or a driver that comes while the supervisor is still loading would start the run again.
+        with suppress(OSError):
+            folder.write("spawned", identity(child.pid))
         return _ChildWatch(folder, child), f"{HOST}:{child.pid}"

@@ -27,8 +27,8 @@ def detach(words: list[str], cwd: Path, out: IO[bytes], errors: IO[bytes]) -> su
     )
 
 
-def identity() -> dict[str, object]:
-    process = psutil.Process()
+def identity(pid: int | None = None) -> dict[str, object]:
+    process = psutil.Process(pid)
     return {"host": HOST, "pid": process.pid, "started": process.create_time()}
 
 

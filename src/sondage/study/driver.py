@@ -48,12 +48,19 @@ class Driver:
         self.last_ended: int | None = None
         self.findings_due = 0.0
         self.reason: str | None = None  # why no more runs are chosen, until the next result
-        self.error: SondageError | None = None  # raised once the runs under way have ended
+        self.error: Exception | None = None  # raised once the runs under way have ended
 
     def drive(self) -> None:
         self._adopt()
-        while self._step():
-            pass
+        try:
+            while self._step():
+                pass
+        except KeyboardInterrupt:
+            # What ended while runs were being chosen would be gone for good from a study in memory.
+            for run_id, outcome in self.runner.wait(0) if self.workers > 1 else []:
+                if outcome.status == "done":
+                    self._record(run_id, outcome)
+            raise
         self._conclude()
 
     def visit(self) -> None:
@@ -108,8 +115,10 @@ class Driver:
             self.core.refuse_mixing()
             starts = [(run_id, pending[run_id]) for run_id in ready[:free]]
             starts = starts or self._choose(min(wanted, MOST_CHOSEN_AT_ONCE) if has_results else wanted)
-        except SondageError as error:
+        except Exception as error:
             self.error = error
+            if self.going:
+                self.progress.say(f"Waiting for the runs under way, and starting no more: {error}")
             return False
         self._launch(starts)
         self._keep_findings()
