@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -117,6 +118,20 @@ def test_help_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "scipy", "pandas", "matplotlib"}
+
+
+def test_output_is_utf8_whatever_the_locale(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "sondage",
+        "fit",
+        saved({"温度": [1.5, 2], "y": [3, 4]}, tmp_path),
+        "--output",
+        "y",
+    ]
+    done = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "温度  1.5 to 2" in done.stdout.decode()
 
 
 @needs_data

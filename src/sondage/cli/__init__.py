@@ -1,5 +1,6 @@
 """The `sondage` command: parse, call, print. Commands import what they need when they run, so that help is quick."""
 
+import io
 import sys
 
 import typer
@@ -19,6 +20,9 @@ app.add_typer(studies.app)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output gets the local code page, which may lack the letters of a user's labels.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except SondageError as error:

@@ -14,7 +14,6 @@ from sondage.cli.runs import Runs, naming, warn_if_slow
 from sondage.errors import InputError
 from sondage.goals import goal_from
 from sondage.goals.adviser import Adviser, History, ModelOptions, Observation
-from sondage.goals.design import first_size
 from sondage.limits import MAX_BATCH
 from sondage.surrogate.results import checked
 from sondage.tables import write_csv
@@ -49,8 +48,8 @@ def suggest_runs(runs: Runs, ranges: Ranges, kind: str, count: int, seed: int, o
     check, answer = (adviser.model(output).validate(), adviser.answer) if done else (None, None)
     if answer:
         note(str(check), str(answer))
-    if len(runs.X[finished].drop_duplicates()) < first_size(region):
-        note(f"Until about {first_size(region)} runs have a result, new ones mostly just spread out over the ranges.")
+    if len(runs.X[finished].drop_duplicates()) < (opening := goal.opening.size(region.space)):
+        note(f"Until about {opening} runs have a result, new ones mostly just spread out over the ranges.")
     if len(chosen) < count:
         note(f"Of the runs that are allowed, the table lacks only {len(chosen):,}.")
     if out or not as_json:
