@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sondage.errors import InputError, SondageError
+    from sondage.goals.failure import FailureProbability
     from sondage.goals.learn import Learn
+    from sondage.goals.level_set import LevelSet
+    from sondage.goals.optimise import Maximize, Minimize, Pareto
+    from sondage.goals.quantities import Above, Below
+    from sondage.goals.risk import Mean, MeanStd, Quantile, Superquantile
     from sondage.gp.spec import GP
     from sondage.space.inputs import Choice, Integer, Real
     from sondage.space.laws import Gumbel, LogNormal, Normal, Weibull
@@ -19,6 +24,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "errors": ["InputError", "SondageError"],
     "goals.learn": ["Learn"],
+    "goals.failure": ["FailureProbability"],
+    "goals.level_set": ["LevelSet"],
+    "goals.optimise": ["Maximize", "Minimize", "Pareto"],
+    "goals.quantities": ["Above", "Below"],
+    "goals.risk": ["Mean", "MeanStd", "Quantile", "Superquantile"],
     "gp.spec": ["GP"],
     "space.inputs": ["Choice", "Integer", "Real"],
     "space.laws": ["Gumbel", "LogNormal", "Normal", "Weibull"],
@@ -29,16 +39,27 @@ _HOMES = {
 
 __all__ = [
     "GP",
+    "Above",
+    "Below",
     "Choice",
+    "FailureProbability",
     "Gumbel",
     "InputError",
     "Integer",
     "Learn",
+    "LevelSet",
     "LogNormal",
+    "Maximize",
+    "Mean",
+    "MeanStd",
+    "Minimize",
     "Normal",
+    "Pareto",
+    "Quantile",
     "Real",
     "SondageError",
     "Study",
+    "Superquantile",
     "Surrogate",
     "Weibull",
     "fit",

@@ -113,7 +113,9 @@ def test_conditioning_takes_noise_only_where_the_fit_did():
 def test_a_remeasurement_that_would_wreck_an_exact_model_is_refused():
     X = design(200)[:20]
     with pytest.raises(sd.InputError, match=r"contradicts the model.*Fit the model again"):
-        sd.fit(X, response(X)).condition(X[0], response(X[:1]) + 0.05)
+        sd.fit(X, response(X), pool=sd.GP("squared_exponential"), noise=0).condition(
+            X[0] + 1e-5, response(X[:1]) + 0.05
+        )
 
 
 @pytest.mark.parametrize("runs", [12, 20, 40])

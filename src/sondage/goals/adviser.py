@@ -13,8 +13,8 @@ import numpy as np
 from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.goals.crashes import Crashes
-from sondage.goals.design import first_runs, first_size
-from sondage.goals.goal import Answer, Belief, Criterion, Goal
+from sondage.goals.design import first_runs
+from sondage.goals.goal import Answer, Belief, Goal
 from sondage.goals.search import best_run, untaken
 from sondage.gp.linalg import suitable_threads
 from sondage.gp.spec import GP
@@ -25,8 +25,6 @@ from sondage.surrogate.model import Surrogate, generator
 from sondage.surrogate.results import checked
 
 Point = Mapping[str, Value]
-REFERENCE_POINTS = 512
-CAUTION = 6
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class Adviser:
     memory: dict[str, Memory] = field(default_factory=dict)  # plain JSON values, updated as models are fitted
 
     def __post_init__(self) -> None:
-        self.memory = dict(self.memory)
+        self._inherited, self.memory = self.memory, dict(self.memory)
         self._models: dict[str, Surrogate] = {}
 
     def _encode(self, points: Sequence[Point]) -> Array:
@@ -117,23 +115,21 @@ class Adviser:
 
     @cached_property
     def _belief(self) -> Belief:
-        rng = generator(self.seed, 1, len(self._done))
-        reference = self.region.reference(REFERENCE_POINTS, rng)
-        if self._crashes:
-            # Nothing is gained by knowing a response where runs cannot be made.
-            success = self._crashes.success(reference)
-            reference = reference[success >= 0.5 * success.max()]
-        return Belief({output: self.model(output).pool for output in self.goal.outputs}, reference)
+        pools = {output: self.model(output).pool for output in self.goal.outputs}
+        complete = np.isfinite([self._results(output) for output in self.goal.outputs]).all(axis=0)
+        rows = {x.tobytes(): run.inputs for x, run in zip(self._done, self.history.done, strict=True)}
+        return Belief(pools, self.region, self._crashes, self._done[complete], rows, self.seed, self._earlier)
 
-    def _score(self, belief: Belief) -> Criterion:
-        gain, crashes = self.goal.criterion(belief), self._crashes
-        return (lambda X: gain(X) * crashes.success(X) ** CAUTION) if crashes else gain
+    def _earlier(self) -> Belief:
+        return replace(self, history=replace(self.history, done=self.history.done[:-1]), memory=self._inherited)._belief
 
     def _believing(self, belief: Belief, pending: Array) -> Belief:
-        return replace(belief, pools={output: pool.believe(pending) for output, pool in belief.pools.items()})
+        pools = {output: pool.believe(pending) for output, pool in belief.pools.items()}
+        return replace(belief, pools=pools, made=np.vstack([belief.made, pending]))
 
     def _best(self, belief: Belief, taken: Array) -> Array:
-        return best_run(self._score(belief), self.region, taken, generator(self.seed, 2, len(taken)))
+        rng = generator(self.seed, 2, len(taken))
+        return best_run(self.goal.criterion(belief), self.region, taken, rng, self._crashes)
 
     @cached_property
     def _tried(self) -> Array:
@@ -149,10 +145,10 @@ class Adviser:
         There are fewer, or none, if the region has no more that have not been made.
         """
         waiting = self._encode(pending)
-        taken, size = np.vstack([self._tried, waiting]), first_size(self.region)
+        taken, size = np.vstack([self._tried, waiting]), self.goal.opening.size(self.region.space)
         modelled = self._fewest_sites > size // 2
         blind = max(min(size - len(taken), count), 0) if modelled else count
-        chosen = first_runs(self.region, blind, taken, self.seed) if blind else taken[:0]
+        chosen = first_runs(self.region, self.goal.opening, blind, taken, self.seed) if blind else taken[:0]
         if modelled and len(chosen) < count:
             with suitable_threads(len(taken)):
                 belief, unknown = self._belief, np.vstack([waiting, chosen])
@@ -168,12 +164,13 @@ class Adviser:
     def answer(self) -> Answer:
         """The goal's answer from the finished runs. An InputError if an output has no result yet."""
         with suitable_threads(len(self._done)):
-            return self.goal.answer(self._belief, self._best_now)
+            return self.goal.answer(self._belief, lambda: self._best_now)
 
     def enough(self) -> str | None:
         """The reason to stop, if the goal has a rule and the runs bear it out. It fits nothing otherwise."""
-        if not self.goal.stops or self._fewest_sites < 2 * first_size(self.region):
+        if not self.goal.stops or self._fewest_sites < 2 * self.goal.opening.size(self.region.space):
             return None
         if any(np.nanmin(self._results(o)) == np.nanmax(self._results(o)) for o in self.goal.outputs):
             return None
-        return self.goal.enough(self.answer)
+        with suitable_threads(len(self._done)):
+            return self.goal.enough(self.answer, self._belief)

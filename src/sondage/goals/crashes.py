@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import log_ndtr
 
 from sondage.arrays import Array, Mask
 from sondage.gp.fitting import estimate
-from sondage.gp.member import Data, Member
+from sondage.gp.member import Data
 from sondage.gp.spec import GP
+from sondage.surrogate.pool import Pool
 
 MOST_RUNS = 600
 CLASSIFIER = GP("matern32", length_bounds=(0.05, 30))
@@ -18,7 +19,7 @@ CLASSIFIER = GP("matern32", length_bounds=(0.05, 30))
 class Crashes:
     """A GP through +1 at successes and −1 at failures. Failures at random show as noise, and put no place off."""
 
-    member: Member
+    pool: Pool
 
     @staticmethod
     def learn(succeeded: Array, failed: Array, categorical: Mask) -> "Crashes":
@@ -26,10 +27,14 @@ class Crashes:
         labels = np.repeat([1.0, -1.0], [len(succeeded), len(failed)])
         data = Data(np.vstack([succeeded, failed]), labels, None, categorical)
         data = data.take(np.random.default_rng(0).permutation(len(data)))
-        return Crashes(estimate(CLASSIFIER, data, effort=0.5).posterior(data))
+        return Crashes(Pool([estimate(CLASSIFIER, data, effort=0.5).posterior(data)], np.ones(1), data))
+
+    def margin(self, X: Array) -> Array:
+        """The normal score of the probability that a point lies where runs succeed."""
+        return self.pool.predict(X).margin(0.0, 1.0)
+
+    def log_success(self, X: Array) -> Array:
+        return np.asarray(log_ndtr(self.margin(X)))
 
     def success(self, X: Array) -> Array:
-        """The probability that a run succeeds."""
-        view = self.member.at(X)
-        margin = view.mean - self.member.link.latent(np.zeros(1))
-        return np.asarray(ndtr(margin / np.sqrt(view.variance + self.member.noise(X, view.mean))))
+        return np.exp(self.log_success(X))

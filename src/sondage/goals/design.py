@@ -5,16 +5,13 @@ from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
 from sondage.arrays import Array
+from sondage.goals.goal import Opening
 from sondage.goals.search import untaken
 from sondage.space import Region
 
 MOST_OPTIMISED_RUNS = 200
 POINTS_PER_RUN = 30
 CENTRING_ROUNDS = 8
-
-
-def first_size(region: Region) -> int:
-    return 2 * len(region.space) + 2
 
 
 def distances(A: Array, B: Array, region: Region) -> Array:
@@ -49,19 +46,25 @@ def spread_out(region: Region, count: int, taken: Array, rng: np.random.Generato
     return X[chosen]
 
 
-def hypercube(region: Region, count: int, rng: np.random.Generator) -> Array:
-    """A Latin hypercube of low discrepancy (Fang's centred measure), with uncertain inputs spread by their laws."""
+def hypercube(region: Region, count: int, reach: float | None, rng: np.random.Generator) -> Array:
+    """A Latin hypercube of low discrepancy (Fang's centred measure)."""
     optimization = "random-cd" if 2 < count <= MOST_OPTIMISED_RUNS and len(region.space) > 1 else None
-    return region.space.draw(qmc.LatinHypercube(len(region.space), optimization=optimization, rng=rng).random(count))
+    space = region.space
+    uniform = qmc.LatinHypercube(len(space), optimization=optimization, rng=rng).random(count)
+    if reach is None:
+        return space.draw(uniform)
+    return np.where(space.uncertain, space.from_scores(reach * (2 * uniform - 1)), space.draw(uniform))
 
 
-def first_runs(region: Region, count: int, taken: Array, seed: int) -> Array:
+def first_runs(region: Region, opening: Opening, count: int, taken: Array, seed: int) -> Array:
     """Up to `count` runs of the first design, which is the same however many are asked for at a time."""
-    size = first_size(region) if len(taken) else max(first_size(region), count)
+    size = opening.size(region.space) if len(taken) else max(opening.size(region.space), count)
     rng, chosen = np.random.default_rng([seed, 0]), taken[:0]
     if len(taken) < size:
         plain = not region.rules and region.candidates is None
-        design = untaken(hypercube(region, size, rng) if plain else spread_out(region, size, taken[:0], rng), taken)
+        design = untaken(
+            hypercube(region, size, opening.reach, rng) if plain else spread_out(region, size, taken[:0], rng), taken
+        )
         chosen = design[farthest_first(design, taken, min(count, size - len(taken)), region)]
     if len(chosen) == count:
         return chosen

@@ -1,24 +1,77 @@
 """The contract between a goal and the one search that serves them all."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from sondage.arrays import Array
+import numpy as np
+
+from sondage.arrays import Array, Mask
 
 if TYPE_CHECKING:
-    from sondage.space import Space
+    from sondage.goals.crashes import Crashes
+    from sondage.space import Region, Space, Value
     from sondage.surrogate.pool import Pool
 
-Criterion = Callable[[Array], Array]
+
+@dataclass(frozen=True)
+class Criterion:
+    """What a goal wants from the next run, and how best to search for it."""
+
+    score: Callable[[Array], Array]  # for each of (m, d) possible runs, the log of its expected gain
+    starts: Array | None = None  # promising points, to try besides random ones
+    candidates: int = 192  # random ones
+    trials: int = 48  # in each round of moves around the best so far
+    smooth: bool = False  # cheap and smooth enough to climb by its gradient
+    free: Mask | None = None  # the only inputs that the score depends on
+    minds_crashes: bool = False  # the score already allows for where runs crash
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The runs made before there is a model."""
+
+    per_input: int = 2
+    extra: int = 2
+    reach: float | None = None  # spread uncertain inputs evenly over ± this many sds, instead of by their laws
+
+    def size(self, space: Space) -> int:
+        return self.per_input * len(space) + self.extra
 
 
 @dataclass(frozen=True)
 class Belief:
     """What is known at one step. Points are scaled columns."""
 
-    pools: Mapping[str, "Pool"]  # one per output
-    reference: Array  # points that stand for the model's use, where runs are expected to succeed
+    pools: Mapping[str, Pool]  # one per output
+    region: Region
+    crashes: Crashes | None  # where runs fail, if any has
+    made: Array  # the finished runs, and pending ones if the pools believe in them
+    as_told: Mapping[bytes, Mapping[str, Value]]  # the finished runs' inputs, by their columns
+    seed: int
+    earlier: Callable[[], Belief]  # as it was before the last result
+
+    def random(self, stream: int) -> np.random.Generator:
+        """The same numbers for the same step."""
+        return np.random.default_rng([self.seed, 3, stream, len(self.made)])
+
+    def decode(self, X: Array) -> list[dict[str, Value]]:
+        """Finished runs come back exactly as they were told, even if that is off their grid."""
+        return [dict(self.as_told.get(x.tobytes(), point)) for x, point in zip(X, self.region.decode(X), strict=True)]
+
+    def runnable(self, X: Array) -> Mask:
+        """Where a run is more likely to succeed than to crash."""
+        return self.crashes.success(X) >= 0.5 if self.crashes else np.ones(len(X), bool)
+
+    def reference(self, count: int) -> Array:
+        """Points that stand for the model's use. Nothing is gained by knowing it where runs cannot be made."""
+        X = self.region.reference(count, self.random(0))
+        if self.crashes is None:
+            return X
+        success = self.crashes.success(X)
+        return np.asarray(X[success >= 0.5 * success.max()])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +84,16 @@ class Answer:
         """The figures, as plain JSON values."""
         return {item.name: getattr(self, item.name) for item in fields(self) if item.repr}
 
+    def sentences(self) -> list[str]:
+        return []
+
+    def __str__(self) -> str:
+        return "\n".join([*self.sentences(), *[f"Stopped: {self.stopped}."] * bool(self.stopped)])
+
 
 class Goal(Protocol):
     kind: ClassVar[str]
+    opening: ClassVar[Opening]
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -43,17 +103,20 @@ class Goal(Protocol):
     def stops(self) -> bool:
         """Whether the goal was given a rule for stopping before the budget is spent."""
 
-    def check(self, space: "Space") -> None:
+    def check(self, space: Space) -> None:
         """Refuse inputs that the goal cannot work with, before any run is spent."""
 
-    def criterion(self, belief: Belief) -> Criterion:
-        """A function that gives each of (m, d) possible runs its expected gain, which is never negative."""
+    def criterion(self, belief: Belief) -> Criterion: ...
 
-    def answer(self, belief: Belief, best_run: Array) -> Answer:
-        """The answer now. `best_run` holds the best next run, or no row if none is left."""
+    def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Answer:
+        """The answer now. `next_run` searches for the best one, and gives no row if none is left."""
 
-    def enough(self, answer: Any) -> str | None:
+    def enough(self, answer: Any, belief: Belief) -> str | None:
         """The reason to stop, in words, if the goal's rule is met by this answer of its own."""
 
     def state(self) -> dict[str, Any]:
         """Plain JSON values: `kind`, and the keywords that rebuild the goal."""
+
+    def __repr__(self) -> str:
+        given = [f"{key}={value!r}" for key, value in self.state().items() if key != "kind" and value not in (None, [])]
+        return f"{type(self).__name__}({', '.join(given)})"

@@ -1,7 +1,7 @@
 """Learning a response everywhere: the run that most lowers the mean squared error comes next."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,12 +9,13 @@ import numpy as np
 
 from sondage.arrays import Array
 from sondage.errors import InputError
-from sondage.goals.goal import Answer, Belief, Criterion
+from sondage.goals.goal import Answer, Belief, Criterion, Goal, Opening
+from sondage.goals.settings import optional_positive, output_names, positive
 from sondage.names import listing, match
 from sondage.space import Space
-from sondage.space.inputs import finite
 
 PerOutput = float | Mapping[str, float]
+REFERENCE_POINTS = 512
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Learnt(Answer):
     def gain(self) -> Any:
         return _plain(self.gain_by_output)
 
-    def __str__(self) -> str:
+    def sentences(self) -> list[str]:
         lines = []
         for output, rmse in self.rmse_by_output.items():
             fall = 1 - math.sqrt(max(1 - self.gain_by_output[output] / rmse**2, 0)) if rmse else 0
@@ -40,14 +41,14 @@ class Learnt(Answer):
                 f"{output} is known to about ±{rmse:.3g} (root mean square error over the space). "
                 f"The best next run should lower that by {fall:.1%}."
             )
-        return "\n".join([*lines, f"Stopped: {self.stopped}."] if self.stopped else lines)
+        return lines
 
 
 def _plain(values: dict[str, float]) -> float | dict[str, float]:
     return values if len(values) > 1 else next(iter(values.values()))
 
 
-class Learn:
+class Learn(Goal):
     """Learn one output, or a list of them, over the whole space.
 
     The study stops early once the expected error is at most `rmse`, or once the best run's gain, at
@@ -56,6 +57,7 @@ class Learn:
     """
 
     kind: ClassVar[str] = "learn"
+    opening: ClassVar[Opening] = Opening()
 
     def __init__(
         self,
@@ -65,27 +67,26 @@ class Learn:
         run_cost: float | None = None,
         error_cost: PerOutput | None = None,
     ) -> None:
-        self.outputs = (*(output if isinstance(output, list | tuple) else [output]), *more)
-        names = self.outputs
-        if not names or not all(isinstance(name, str) and name for name in names) or len(set(names)) < len(names):
-            raise InputError(f"The outputs to learn are {names!r}. Name each once, as in Learn('stress').")
+        self._outputs = output_names([*output_names(output), *more])
+        if not self._outputs:
+            raise InputError("There is no output to learn. Name one, as in Learn('stress').")
         if (run_cost is None) != (error_cost is None):
             raise InputError("run_cost and error_cost are weighed against each other. Give both, or neither.")
         self.rmse, self.error_cost = self._by_output(rmse, "rmse"), self._by_output(error_cost, "error_cost")
-        self.run_cost = None if run_cost is None else _positive(run_cost, "run_cost")
+        self.run_cost = optional_positive(run_cost, "run_cost")
 
     def _by_output(self, given: PerOutput | None, what: str) -> dict[str, float] | None:
         if given is None:
             return None
         values = given if isinstance(given, Mapping) else dict.fromkeys(self.outputs, given)
-        checked = {match(name, self.outputs, "output"): _positive(value, what) for name, value in values.items()}
+        checked = {match(name, self.outputs, "output"): positive(value, what) for name, value in values.items()}
         if missing := [name for name in self.outputs if name not in checked]:
             raise InputError(f"{what} has no value for {listing(missing)}. Give one for every output.")
         return checked
 
-    def __repr__(self) -> str:
-        options = [f", {key}={value}" for key, value in list(self.state().items())[2:] if value is not None]
-        return f"Learn({listing(map(repr, self.outputs))}{''.join(options)})"
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self._outputs
 
     @property
     def stops(self) -> bool:
@@ -101,17 +102,18 @@ class Learn:
         return (self.rmse[output] if self.rmse else belief.pools[output].spread) ** -2
 
     def criterion(self, belief: Belief) -> Criterion:
-        parts = [(self._worth(o, belief), belief.pools[o].information(belief.reference)) for o in self.outputs]
-        return lambda X: np.sum([worth * gain(X) for worth, gain in parts], axis=0)
+        reference = belief.reference(REFERENCE_POINTS)
+        parts = [(self._worth(o, belief), belief.pools[o].information(reference)) for o in self.outputs]
+        return Criterion(lambda X: np.log(np.sum([worth * gain(X) for worth, gain in parts], axis=0) + 1e-300))
 
-    def answer(self, belief: Belief, best_run: Array) -> Learnt:
-        pools = {output: belief.pools[output] for output in self.outputs}
+    def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Learnt:
+        pools, reference = {output: belief.pools[output] for output in self.outputs}, belief.reference(REFERENCE_POINTS)
         return Learnt(
-            {o: math.sqrt(pool.predict(belief.reference).variance.mean()) for o, pool in pools.items()},
-            {o: float(pool.information(belief.reference)(best_run).sum()) for o, pool in pools.items()},
+            {o: math.sqrt(pool.predict(reference).variance.mean()) for o, pool in pools.items()},
+            {o: float(pool.information(reference)(next_run()).sum()) for o, pool in pools.items()},
         )
 
-    def enough(self, answer: Learnt) -> str | None:
+    def enough(self, answer: Learnt, belief: Belief) -> str | None:
         if self.rmse and all(answer.rmse_by_output[output] <= target for output, target in self.rmse.items()):
             return "the expected error has reached its target"
         if self.error_cost and self.run_cost:
@@ -123,9 +125,3 @@ class Learn:
     def state(self) -> dict[str, Any]:
         rules = {"rmse": self.rmse, "run_cost": self.run_cost, "error_cost": self.error_cost}
         return {"kind": self.kind, "output": list(self.outputs), **rules}
-
-
-def _positive(value: float, what: str) -> float:
-    if finite(value, what) <= 0:
-        raise InputError(f"{what} is {value:g}. Give a number above 0.")
-    return float(value)

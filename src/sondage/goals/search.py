@@ -1,19 +1,27 @@
-"""Finding the run with the highest score, in any region and without gradients."""
+"""Finding the run with the highest score, in any region: candidates, moves around the best, then a climb."""
+
+from collections.abc import Callable
 
 import numpy as np
+from scipy.optimize import Bounds, minimize
 from scipy.spatial import KDTree
 
-from sondage.arrays import Array
+from sondage.arrays import Array, Mask
+from sondage.goals.crashes import Crashes
 from sondage.goals.goal import Criterion
 from sondage.space import Region
 
-CANDIDATES = 192
-MOST_LISTED_CANDIDATES = 1024
+LISTED_PER_CANDIDATE = 12
 LEADERS = 4
-TRIALS_PER_ROUND = 48
-# The size of the moves in each round of polishing, as a share of an input's range.
+# The size of the moves in each round, as a share of an input's range.
 STEPS = (0.15, 0.08, 0.03)
+CLIMBS, CLIMB_EVALUATIONS, APART = 2, 25, 0.15
+DIFFERENCE = 1e-5
 SAME_RUN = 1e-7
+# The power of the chance of success by which a gain is multiplied.
+CAUTION = 6
+
+Score = Callable[[Array], Array]
 
 
 def untaken(X: Array, taken: Array) -> Array:
@@ -22,31 +30,74 @@ def untaken(X: Array, taken: Array) -> Array:
     return X[KDTree(taken).query(X, p=np.inf)[0] > SAME_RUN] if len(taken) and len(X) else X
 
 
-def candidates(region: Region, taken: Array, rng: np.random.Generator) -> Array:
-    if region.listed is not None:
-        return untaken(rng.permutation(region.listed), taken)[:MOST_LISTED_CANDIDATES]
-    return untaken(region.cover(CANDIDATES, rng), taken)
+def coarse(region: Region, step: float) -> Mask:
+    """The inputs that have too few settings to move by such a step."""
+    few = np.array([kind.settings * step < 1 for kind in region.space.inputs.values()])
+    return np.asarray(few | region.space.categorical)
 
 
-def near(leaders: Array, step: float, region: Region, rng: np.random.Generator) -> Array:
+def near(leaders: Array, count: int, step: float, free: Mask, region: Region, rng: np.random.Generator) -> Array:
     """Moves of a few inputs at a time. A moved input that has few settings may jump to any of them."""
-    X = leaders[np.arange(TRIALS_PER_ROUND) % len(leaders)]
-    moved = rng.random(X.shape) < max(0.4, 1.5 / X.shape[1])
-    coarse = np.array([kind.settings * step < 1 for kind in region.space.inputs.values()]) | region.space.categorical
+    X = leaders[np.arange(count) % len(leaders)]
+    moved = free & (rng.random(X.shape) < max(0.4, 1.5 / free.sum()))
     jumped = np.where(rng.random(X.shape) < 0.3, region.space.cover(rng.random(X.shape)), X)
-    trials = np.where(coarse, jumped, X + step * rng.standard_normal(X.shape))
-    # An uncertain input has no bounds; polishing stays where the candidates were drawn.
-    trials = np.where(region.space.categorical, trials, trials.clip(0, 1))
-    return region.admit(np.where(moved, trials, X))
+    # An uncertain input has no bounds, so moves go no farther out than the goal's own starts.
+    stepped = (X + step * rng.standard_normal(X.shape)).clip(np.minimum(X, 0), np.maximum(X, 1))
+    return region.admit(np.where(moved, np.where(coarse(region, step), jumped, stepped), X))
 
 
-def best_run(score: Criterion, region: Region, taken: Array, rng: np.random.Generator) -> Array:
+def climb(score: Score, start: Array, free: Mask, region: Region) -> Array:
+    """The points that L-BFGS-B visits. All the differences for a gradient are scored in one call, at little cost."""
+    offsets = DIFFERENCE * np.eye(len(start))[free]
+    offsets, visited = np.vstack([0 * start, offsets, -offsets]), []
+
+    def loss(values: Array) -> tuple[float, Array]:
+        X = start + offsets
+        X[:, free] += values - start[free]
+        X = region.polytope.mend(X) if region.polytope else X
+        visited.append(X[0])
+        scores = score(X)
+        ahead, behind = scores[1:].reshape(2, -1)
+        return -scores[0], (behind - ahead) / (2 * DIFFERENCE)
+
+    # L-BFGS-B's first step has length 1, which would leave the peak, so lengths are counted in fiftieths.
+    def scaled(values: Array) -> tuple[float, Array]:
+        value, gradient = loss(values / 50)
+        return value, gradient / 50
+
+    options = {"maxfun": CLIMB_EVALUATIONS, "ftol": 1e-9, "gtol": 1e-6, "maxls": 8}
+    minimize(scaled, 50 * start[free], jac=True, method="L-BFGS-B", bounds=Bounds(0, 50), options=options)
+    return region.admit(np.array(visited))
+
+
+def best_run(
+    criterion: Criterion, region: Region, taken: Array, rng: np.random.Generator, crashes: Crashes | None = None
+) -> Array:
     """One row, or none if every run that may be made is taken."""
-    X = candidates(region, taken, rng)
+
+    def score(X: Array) -> Array:
+        if not len(X):
+            return np.empty(0)
+        caution = CAUTION * crashes.log_success(X) if crashes and not criterion.minds_crashes else 0
+        return np.asarray(np.nan_to_num(criterion.score(X), nan=-1e100).clip(-1e100, 1e100) + caution)
+
+    if region.listed is not None:
+        X = untaken(rng.permutation(region.listed), taken)[: LISTED_PER_CANDIDATE * max(criterion.candidates, 128)]
+        return X[[score(X).argmax()]] if len(X) else X
+
+    starts = taken[:0] if criterion.starts is None or not len(criterion.starts) else region.admit(criterion.starts)
+    X = untaken(np.vstack([starts, region.cover(criterion.candidates, rng)]), taken)
     if not len(X):
         return X
-    scores = score(X)
-    for step in STEPS if region.listed is None else ():
-        trials = untaken(near(X[np.argsort(-scores)[:LEADERS]], step, region, rng), taken)
+    scores, free = score(X), np.ones(X.shape[1], bool) if criterion.free is None else criterion.free
+    for step in STEPS:
+        trials = untaken(near(X[np.argsort(-scores)[:LEADERS]], criterion.trials, step, free, region, rng), taken)
         X, scores = np.vstack([X, trials]), np.append(scores, score(trials))
+    free, remaining = free & ~coarse(region, STEPS[-1]), np.argsort(-scores)
+    for _ in range(CLIMBS if criterion.smooth and free.any() else 0):
+        if len(remaining):
+            start = X[remaining[0]]
+            remaining = remaining[abs(X[remaining] - start).max(axis=1) > APART]
+            trials = untaken(climb(score, start, free, region), taken)
+            X, scores = np.vstack([X, trials]), np.append(scores, score(trials))
     return X[[scores.argmax()]]

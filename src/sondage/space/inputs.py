@@ -63,6 +63,12 @@ class Input(ABC):
         """The column of all values that may be set, where they can be counted."""
         return self.draw((np.arange(self.settings) + 0.5) / self.settings)
 
+    def from_scores(self, scores: Array) -> Array:
+        """Like `draw`, from standard normal numbers, which keep their digits in both tails."""
+        from scipy.special import ndtr
+
+        return self.draw(ndtr(scores))
+
     def cover(self, uniform: Array) -> Array:
         """From uniform numbers to the column, evenly over where runs are made."""
         return self.draw(uniform)

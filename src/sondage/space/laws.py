@@ -110,6 +110,9 @@ class Uncertain(Input):
     def draw(self, uniform: Array) -> Array:
         return self.encode(self.law.ppf(uniform.clip(TAIL, 1 - TAIL)))
 
+    def from_scores(self, scores: Array) -> Array:
+        return super().from_scores(scores) if self._range else 0.5 + scores / SCORE_SPAN
+
     def cover(self, uniform: Array) -> Array:
         return self.snap(uniform)
 

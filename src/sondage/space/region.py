@@ -94,11 +94,18 @@ class Region:
             raise InputError(f"No {what} lies within the inputs' bounds and obeys the rules. Loosen them.")
         return X
 
-    def _table(self) -> Array:
-        X, kinds = np.unique(self.space.encode(self.candidates), axis=0), self.space.inputs.values()
+    def _bounded(self, X: Array) -> Mask:
         # A value far in a law's tail is rare, not out of bounds.
-        bounded = [not isinstance(kind, Uncertain) or kind.bounded for kind in kinds]
-        return np.asarray(X[~self.space.outside(np.where(bounded, X, 0.5))])
+        bounded = [not isinstance(kind, Uncertain) or kind.bounded for kind in self.space.inputs.values()]
+        return ~self.space.outside(np.where(bounded, X, 0.5))
+
+    def holds(self, X: Array) -> Mask:
+        """Which points lie within the bounds and obey the rules."""
+        return self._bounded(X) & self.allows(X) if len(X) else np.zeros(0, bool)
+
+    def _table(self) -> Array:
+        X = np.unique(self.space.encode(self.candidates), axis=0)
+        return np.asarray(X[self._bounded(X)])
 
     def _grid(self) -> Array | None:
         kinds, polytope = self.space.inputs.values(), self.polytope

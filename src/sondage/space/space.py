@@ -60,6 +60,7 @@ class Space:
             raise InputError(f"There are {len(inputs):,} inputs. Give from 1 to {MAX_INPUTS}.")
         self.inputs = {name: as_input(name, given) for name, given in inputs.items()}
         self.names = list(self.inputs)
+        self.uncertain: Mask = np.array([isinstance(kind, Uncertain) for kind in self.inputs.values()])
         self.categorical: Mask = np.array([isinstance(kind, Choice) for kind in self.inputs.values()])
 
     @staticmethod
@@ -130,6 +131,9 @@ class Space:
 
     def draw(self, uniform: Array) -> Array:
         return self._each("draw", uniform)
+
+    def from_scores(self, scores: Array) -> Array:
+        return self._each("from_scores", scores)
 
     def cover(self, uniform: Array) -> Array:
         return self._each("cover", uniform)

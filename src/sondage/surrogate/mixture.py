@@ -29,6 +29,9 @@ class Mixture:
     def __len__(self) -> int:
         return int(self.latent_means.shape[1])
 
+    def take(self, points: Indices | Mask) -> "Mixture":
+        return Mixture(self.weights, self.links, self.latent_means[:, points], self.latent_variances[:, points])
+
     def _members(self, points: Indices | slice = slice(None)) -> Iterator[tuple[float, Link, Array, Array]]:
         return zip(
             self.weights,

@@ -1,6 +1,6 @@
 """Weighted members on scaled columns. Everything here is written against the member contract alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,8 @@ from scipy.special import softmax
 from sondage.arrays import Array, blocks
 from sondage.errors import InputError
 from sondage.gp.linalg import square_root
-from sondage.gp.member import Data, Member
+from sondage.gp.links import Link
+from sondage.gp.member import Data, Member, View
 from sondage.gp.output_warps import spread
 from sondage.surrogate.information import Information
 from sondage.surrogate.mixture import Mixture
@@ -64,14 +65,8 @@ class Pool:
         return total
 
     def sample(self, X: Array, count: int, rng: np.random.Generator) -> Array:
-        """(count, m) joint draws, each from one member."""
-        draws, chosen = np.empty((count, len(X))), rng.choice(len(self.members), count, p=self.weights)
-        for j in np.unique(chosen):
-            view = self.members[j].at(X)
-            root = square_root(view.covariance(view))
-            latent = view.mean + rng.standard_normal(((chosen == j).sum(), root.shape[1])) @ root.T
-            draws[chosen == j] = self.members[j].link.output(latent)
-        return draws
+        links = [member.link for member in self.members]
+        return joint_draws(lambda j: self.members[j].at(X), links, self.weights, (count, len(X)), rng)
 
     def information(self, reference: Array) -> Information:
         return Information(self.members, self.weights, reference)
@@ -125,6 +120,24 @@ class Pool:
             believed = member.link.output(member.link.latent(mixture.mean).clip(mean - reach, mean + reach))
             members.append(member.condition(self.measured(pending, believed)))
         return Pool(members, self.weights, self.data.extend(self.measured(pending, mixture.mean)))
+
+
+def joint_draws(
+    view_of: Callable[[int], View],
+    links: Sequence[Link],
+    weights: Array,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+) -> Array:
+    """(draws, points), each draw from one member."""
+    draws, chosen = np.empty(shape), rng.choice(len(links), shape[0], p=weights)
+    for j in np.unique(chosen):
+        view = view_of(j)
+        root = square_root(view.covariance(view))
+        draws[chosen == j] = links[j].output(
+            view.mean + rng.standard_normal(((chosen == j).sum(), root.shape[1])) @ root.T
+        )
+    return draws
 
 
 def held_out_measurements(member: Member) -> tuple[Array, Array]:

@@ -1,0 +1,64 @@
+"""Designs: points of which only the inputs that the user sets matter. Uncertain ones rest at their medians."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sondage.arrays import Array
+from sondage.goals.goal import Belief, Criterion
+from sondage.goals.response import Response
+from sondage.goals.search import best_run
+from sondage.space import Space, Value
+from sondage.space.columns import split
+
+CANDIDATES, TRIALS = 48, 16
+
+
+def nominal(X: Array, space: Space) -> Array:
+    return np.where(space.uncertain, space.from_scores(np.zeros((1, len(space)))), X) if space.uncertain.any() else X
+
+
+def design_space(space: Space) -> Space:
+    return Space(
+        {name: kind for (name, kind), law in zip(space.inputs.items(), space.uncertain, strict=True) if not law}
+    )
+
+
+def encoded_designs(points: Any, space: Space) -> Array:
+    """From the user's points, with or without columns for the uncertain inputs."""
+    own = design_space(space)
+    source = split(points, len(own))
+    if source.names is None and len(source.values) == len(space):
+        source = replace(source, names=space.names)
+    columns = own.encode(source)
+    X = np.zeros((len(columns), len(space)))
+    X[:, ~space.uncertain] = columns
+    return nominal(X, space)
+
+
+def decoded_designs(X: Array, belief: Belief) -> list[dict[str, Value]]:
+    names = design_space(belief.region.space).names
+    return [{name: point[name] for name in names} for point in belief.decode(X)]
+
+
+def best_design(criterion: Criterion, belief: Belief) -> Array:
+    """One row. A design's risk is dear to compute, so under uncertainty the search is a smaller one."""
+    space, crashes = belief.region.space, belief.crashes
+    if space.uncertain.any():
+        criterion = replace(criterion, candidates=CANDIDATES, trials=TRIALS, free=~space.uncertain)
+    return best_run(criterion, belief.region, belief.made[:0], belief.random(5), crashes)
+
+
+def run_to_learn(criterion: Criterion, responses: Sequence[Response], belief: Belief) -> Criterion:
+    """From a score for designs to one for runs, which choose the uncertain inputs too.
+
+    The run is the one that removes most of the variance of the responses at the best design.
+    """
+    if not belief.region.space.uncertain.any():
+        return criterion
+    design = best_design(replace(criterion, smooth=False), belief)
+    insights = [each.insight(design) for each in responses]
+    starts = np.vstack([each.informative(design) for each in responses])
+    return Criterion(lambda X: np.log(sum(insight(X)[:, 0] for insight in insights) + 1e-300), starts, candidates=32)

@@ -1,0 +1,160 @@
+"""Expected improvement, in logarithms, on a front of one to three losses under constraints.
+
+Outputs are independent, so the hypervolume that a design adds inside a box [l, u] has expectation
+∏ₖ (E[(uₖ − yₖ)₊] − E[(lₖ − yₖ)₊]). With one loss there is one box, and that is the usual expected improvement.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_ndtr, logsumexp
+
+from sondage.arrays import Array, Indices, Mask, blocks
+from sondage.goals.designs import best_design, nominal, run_to_learn
+from sondage.goals.goal import Belief, Criterion
+from sondage.goals.hypervolume import hypervolume, open_boxes, undominated
+from sondage.goals.quantities import Limit, Quantity
+from sondage.goals.response import response
+from sondage.goals.search import untaken
+from sondage.surrogate.mixture import Mixture
+
+CANDIDATES = 512
+LEADERS, STARTS = 5, 128
+MOST_FRONT_POINTS = 100
+# The corner of the hypervolume lies this share of the front's extent beyond its worst point.
+CORNER_MARGIN = 0.5
+# A design that was not run must meet each constraint by this normal score (97.7%), and beat the rest by one sd.
+SURE, CAUTION_SDS = 2.0, 1.0
+
+
+class Prospects:
+    def __init__(self, belief: Belief, objectives: Sequence[Quantity], limits: Sequence[Limit], fine: bool) -> None:
+        self.belief, self.space = belief, belief.region.space
+        self.sides = np.array([quantity.worse for quantity in objectives])
+        self.objectives = [response(belief, quantity, fine) for quantity in objectives]
+        self.limits = [(limit, response(belief, limit.quantity, fine)) for limit in limits]
+        self.scales = np.array([each.pool.spread for each in self.objectives])
+        self.fine = fine
+
+    def _margins(self, X: Array) -> Array:
+        """(constraints, m)"""
+        return np.reshape([each.margin(X, limit) for limit, each in self.limits], (len(self.limits), len(X)))
+
+    @cached_property
+    def tried(self) -> Array:
+        """The designs that have been run and lie within today's bounds and rules."""
+        X = untaken(self.belief.made, self.belief.made[:0])
+        X = X[self.belief.region.holds(X)]
+        return X[np.sort(np.unique(nominal(X, self.space), axis=0, return_index=True)[1])]
+
+    def _feasible(self, X: Array) -> Mask:
+        # A run shows whether it meets a constraint; a risk is only ever inferred, so the answer wants more.
+        needed = SURE if self.fine and self.space.uncertain.any() else 0.0
+        return np.asarray((self._margins(X) >= needed).all(axis=0))
+
+    @cached_property
+    def feasible(self) -> tuple[Array, Array]:
+        """Those of the designs tried that meet the constraints, and their predicted losses."""
+        X = self.tried[self._feasible(self.tried)]
+        return X, np.transpose([each.predict(X).mean for each in self.objectives]) * self.sides
+
+    @cached_property
+    def front(self) -> tuple[Array, Array]:
+        X, losses = self.feasible
+        kept = undominated(losses)
+        return X[kept], losses[kept]
+
+    @cached_property
+    def corner(self) -> Array:
+        losses = self.front[1]
+        return np.asarray(losses.max(axis=0) + CORNER_MARGIN * np.maximum(np.ptp(losses, axis=0), self.scales))
+
+    @cached_property
+    def _boxes(self) -> list[tuple[Array, Indices]]:
+        """For each loss, its distinct finite levels, and which are each box's lower and upper one; 0 is −∞."""
+        losses = self.front[1]
+        losses = losses[np.unique(np.linspace(0, len(losses) - 1, MOST_FRONT_POINTS).astype(int))]
+        levels = [
+            np.unique(ends, return_inverse=True)
+            for ends in np.array(open_boxes(losses, self.corner)).transpose(2, 0, 1)
+        ]
+        return [(values[1:], places.reshape(2, -1)) for values, places in levels]
+
+    def _log_growth(self, laws: Sequence[Mixture]) -> Array:
+        total = np.zeros(())
+        for law, side, (levels, (low, high)) in zip(laws, self.sides, self._boxes, strict=True):
+            gains = np.vstack([np.full(len(law), -np.inf), law.log_excess(side * levels[:, None], -side).clip(-1e200)])
+            total = total + gains[high] + np.log(-np.expm1(np.minimum(gains[low] - gains[high], -1e-300)))
+        return np.asarray(total[0] if len(total) == 1 else logsumexp(total, axis=0))
+
+    def log_improvement(self, X: Array) -> Array:
+        """With no feasible design yet, the log of the chance of being one."""
+        if len(X) > CANDIDATES * 2:
+            return np.concatenate([self.log_improvement(X[block]) for block in blocks(len(X), CANDIDATES)])
+        feasible = log_ndtr(self._margins(X)).sum(axis=0)
+        laws = [each.predict(X) for each in self.objectives]
+        if not len(self.front[0]):
+            return np.asarray(feasible if self.limits else -self.sides[0] * laws[0].mean / self.scales[0])
+        # Huang et al. (2006): a run is worth less where noise would hide what it shows.
+        noises = [each.noise(X, law) for each, law in zip(self.objectives, laws, strict=True)]
+        hidden = np.min([noise / (noise + law.variance) for noise, law in zip(noises, laws, strict=True)], axis=0)
+        return np.asarray(self._log_growth(laws) + feasible + np.log(np.maximum(1 - np.sqrt(hidden), 1e-12)))
+
+    def _log_bound_gain(self, X: Array, alpha: float) -> Array:
+        """Rises as the optimistic superquantile improves, and is near the log of its lead over the best so far."""
+        side = self.sides[0]
+        bound = side * self.objectives[0].predict(X).superquantile(alpha, "lower" if side > 0 else "upper")
+        lead = (self.front[1][0, 0] - bound) / (0.01 * self.scales[0])
+        return np.asarray(np.arcsinh(lead.clip(0)) + lead.clip(max=0) + log_ndtr(self._margins(X)).sum(axis=0))
+
+    def _starts(self) -> Array:
+        """Points at all distances from the best designs."""
+        X, losses = self.feasible
+        best = X[np.argsort(losses[:, 0])[:LEADERS]] if len(self.sides) == 1 else self.front[0]
+        if not len(best):
+            return best
+        rng, count = self.belief.random(6), STARTS // (8 if self.space.uncertain.any() else 1)
+        X = best[np.arange(count) % len(best)]
+        steps = 10 ** rng.uniform(-3, -0.7, (count, 1)) * rng.standard_normal(X.shape)
+        return np.vstack([best, X + steps * ~(self.space.categorical | self.space.uncertain)])
+
+    def criterion(self, alpha: float | None = None) -> Criterion:
+        """Expected improvement or, given `alpha`, the optimistic bound."""
+        bounded = alpha is not None and len(self.front[0])
+        score = (lambda X: self._log_bound_gain(X, alpha or 0.0)) if bounded else self.log_improvement
+        responses = [*self.objectives, *(each for _, each in self.limits)]
+        return run_to_learn(Criterion(score, self._starts(), CANDIDATES, smooth=True), responses, self.belief)
+
+    def gain(self) -> float | None:
+        """At the most promising design: in the output's units, or for a front as a share of its hypervolume."""
+        if not len(self.front[0]):
+            return None
+        smooth = not self.space.uncertain.any()
+        design = best_design(Criterion(self.log_improvement, self._starts(), CANDIDATES, smooth=smooth), self.belief)
+        whole = hypervolume(self.front[1], self.corner) if len(self.sides) > 1 else 1.0
+        return float(np.exp(self.log_improvement(design)[0])) / whole
+
+    def recommended(self) -> Array:
+        """The best design for one loss: the best tried, unless the model is sure of a better one. No row if none."""
+        tried, losses = self.feasible
+        # Until some run has met the constraints, the model's word is not taken for it.
+        if not self.space.uncertain.any() and not self._feasible(self.belief.made).any():
+            return tried
+        best = tried[np.argsort(losses[:, 0])[: 2 * LEADERS]]
+        level = losses.min() if len(tried) else self.sides[0] * self.objectives[0].pool.data.y.mean()
+
+        def loss(X: Array) -> Array:
+            law = self.objectives[0].predict(X)
+            return np.asarray((self.sides[0] * law.mean + CAUTION_SDS * law.std - level) / self.scales[0])
+
+        def shortfall(X: Array) -> Array:
+            margins = [*self._margins(X), *([self.belief.crashes.margin(X)] if self.belief.crashes else [])]
+            return np.asarray(
+                sum((np.log1p((SURE + 0.2 - margin).clip(0) ** 2) for margin in margins), np.zeros(len(X)))
+            )
+
+        search = Criterion(lambda X: -1e3 * (loss(X) + shortfall(X)), best, CANDIDATES, smooth=True, minds_crashes=True)
+        found = best_design(search, self.belief)
+        X = np.vstack([best, found[shortfall(found) < 0.04]])
+        return X[[loss(X).argmin()]] if len(X) else X
