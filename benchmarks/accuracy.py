@@ -1,17 +1,17 @@
 """Error and coverage of every library on the same data, and of sondage on the runs that it picks itself."""
 
-import json
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
+import sondage as sd
 from benchmarks import datasets, peers
 from benchmarks.functions import OTHERS, SUITE
+from benchmarks.trials import by_method, geometric_mean, measure, show, study_of, table_of
 
 FUNCTIONS = SUITE | OTHERS
 RUNS_PER_INPUT = 10
-OWN_DESIGN = "sondage, own design"
+OWN_DESIGN, AT_RANDOM = "sondage, own design", "sondage, at random"
 
 
 def score(predict, X, truth, noise=False):
@@ -20,83 +20,67 @@ def score(predict, X, truth, noise=False):
         prediction = predict.predict(X, noise=noise)
         mean, (low, high) = prediction.mean, prediction.interval(0.95)
     else:
-        mean, sd = predict(X, noise)
-        low, high = mean - 1.96 * sd, mean + 1.96 * sd
+        mean, spread = predict(X, noise)
+        low, high = mean - 1.96 * spread, mean + 1.96 * spread
     error = np.sqrt(np.mean((mean - truth) ** 2)) / truth.std()
     return {"error": float(error), "coverage": float(np.mean((low <= truth) & (truth <= high)))}
 
 
-def learn(function, runs, seed):
-    import sondage as sd
-
-    noise = function.noise_source(seed)
-    study = sd.Study({f"x{i}": pair for i, pair in enumerate(function.bounds)}, sd.Learn("y"), seed=seed)
-    study.run(lambda **x: float(function(np.array([*x.values()]))) + noise(), budget=runs, progress=False)
-    return study.model("y")
-
-
-def on_function(name, library, seed):
+def on_function(name, method, seed):
     function = FUNCTIONS[name]
     runs = RUNS_PER_INPUT * function.dimension
-    if library == OWN_DESIGN:
-        return score(learn(function, runs, seed), *function.test_set())
-    model = peers.fit(library, *function.hypercube(runs, seed), seed, noisy=function.noise > 0)
+    if method == OWN_DESIGN:
+        study, simulate = study_of(function, sd.Learn("y"), seed)
+        study.run(simulate, budget=runs, progress=False)
+        return score(study.model(), *function.test_set())
+    model = peers.fit(method, *function.hypercube(runs, seed), seed, noisy=function.noise > 0)
     return score(model, *function.test_set())
 
 
-def on_table(folder, name, library, seed):
+def on_table(folder, name, method, seed):
     X, y, X_test, y_test = datasets.split(*datasets.load(folder, name), seed)
-    return score(peers.fit(library, X, y, seed, noisy=True), X_test, y_test, noise=True)
+    return score(peers.fit(method, X, y, seed, noisy=True), X_test, y_test, noise=True)
 
 
-def measure(case, names, libraries, seeds, cache):
-    """One row per problem, library and seed. Peers' rows are kept in `cache`, where one is given."""
-    kept = [json.loads(line) for line in cache.read_text().splitlines()] if cache and cache.exists() else []
-    known = {(row["problem"], row["library"], row["seed"]): row for row in kept}
-    for key in [(name, library, seed) for seed in range(seeds) for name in names for library in libraries]:
-        row = known.get(key) or dict(zip(["problem", "library", "seed"], key, strict=True))
-        if key not in known and key[1] in peers.PEERS:
-            try:
-                row |= case(*key)
-            except (KeyboardInterrupt, SystemExit):
-                raise
-            except BaseException as error:  # egobox's panics are not Exceptions
-                row |= {"error": np.nan, "coverage": np.nan, "failure": type(error).__name__}
-            if cache:
-                with cache.open("a") as file:
-                    print(json.dumps(row), file=file)
-        elif key not in known:
-            row |= case(*key)
-        yield row
+def picking_rows(folder, name, method, seed):
+    X, y = datasets.load(folder, name)
+    if method == AT_RANDOM:
+        return on_table(folder, name, "sondage", seed)
+    rows, picked = {tuple(x): i for i, x in enumerate(X)}, []
+
+    def look_up(**inputs):
+        picked.append(rows[tuple(inputs.values())])
+        return y[picked[-1]]
+
+    study = sd.Study(goal=sd.Learn("y"), candidates=table_of(X, y).drop(columns="y"), seed=seed)
+    study.run(look_up, budget=60, progress=False)
+    return score(study.model(), np.delete(X, picked, axis=0), np.delete(y, picked), noise=True)
 
 
-def report(title, rows):
-    frame = pd.DataFrame(rows)
-    error = frame.pivot_table("error", "problem", "library", "median", sort=False)
-    coverage = frame.pivot_table("coverage", "problem", "library", "mean", sort=False)
-    error.loc["geometric mean"] = np.exp(np.log(error).mean())
-    coverage.loc["mean"] = coverage.mean()
-    others = error[[name for name in error if name in peers.PEERS]]
-    best = others.loc["geometric mean"].idxmin()
-    error["best peer on each"] = each = others.drop("geometric mean").min(axis=1)
-    error.loc["geometric mean", "best peer on each"] = np.exp(np.log(each).mean())
-    for own in [name for name in error if name.startswith("sondage")]:
-        error[f"{own} / {best}"] = error[own] / error[best]
-    error["sondage / best on each"] = error["sondage"] / error["best peer on each"]
-    print(f"\n## {title}: error (median over seeds)\n\n{error.to_markdown(floatfmt='.3g')}")
-    print(f"\n## {title}: coverage of 95% intervals (mean over seeds)\n\n{coverage.to_markdown(floatfmt='.2f')}")
-    if "failure" in frame:
-        print(
-            "\nFits that failed, left out:",
-            frame.groupby(["problem", "library"]).failure.count().pipe(lambda n: n[n > 0]).to_dict(),
-        )
+def report(title, frame):
+    error, coverage = by_method(frame, "error"), by_method(frame, "coverage", "mean")
+    others = [name for name in error if name in peers.PEERS]
+    if others:
+        error["best peer on each"] = error[others].min(axis=1)
+    error.loc["geometric mean"], coverage.loc["mean"] = geometric_mean(error), coverage.mean()
+    for own in [name for name in error if name.startswith("sondage") and others]:
+        for peer in [error.loc["geometric mean", others].idxmin(), "best peer on each"]:
+            error[f"{own} / {peer}"] = error[own] / error[peer]
+    show(f"{title}: error (median over seeds)", error)
+    show(f"{title}: coverage of 95% intervals (mean over seeds)", coverage, ".2f")
 
 
-def functions(title, names, options):
-    libraries = ["sondage", *([] if options.same_design_only else [OWN_DESIGN]), *peers.PEERS]
-    report(title, measure(on_function, names, libraries, options.seeds, options.cache))
+def suite(options):
+    report("The suite", measure("functions", on_function, SUITE, ["sondage", OWN_DESIGN, *peers.PEERS], options))
+
+
+def others(options):
+    report("Other functions", measure("functions", on_function, OTHERS, ["sondage", *peers.PEERS], options))
 
 
 def tables(options):
-    case, libraries = partial(on_table, options.data), ["sondage", *peers.PEERS]
-    report("Real tables", measure(case, datasets.TABLES, libraries, options.seeds, options.cache))
+    case = partial(on_table, options.data)
+    report("Real tables", measure("tables", case, datasets.TABLES, ["sondage", *peers.PEERS], options))
+    frame = measure("tables", partial(picking_rows, options.data), ["yacht"], [OWN_DESIGN, AT_RANDOM], options)
+    if len(frame):
+        show("Picking 60 rows: error on the others (median over seeds)", by_method(frame, "error"))

@@ -8,7 +8,7 @@ from numpy import cos, exp, log, pi, sin, sqrt
 from scipy.stats import qmc
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Function:
     formula: Callable
     bounds: list[tuple[float, float]]
@@ -149,6 +149,12 @@ SUITE = {
         ),
     ),
 }
+
+
+GRIEWANK = Function(
+    lambda *x: 1 + sum(v**2 for v in x) / 4000 - np.prod([cos(v / sqrt(i)) for i, v in enumerate(x, 1)], axis=0),
+    cube(4, -600, 600),
+)
 
 
 def currin(x, y):

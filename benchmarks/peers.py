@@ -64,15 +64,22 @@ def libkriging(X, y, seed, noisy):
     return predict
 
 
-def botorch(X, y, seed, noisy):
+def botorch_model(X, y):
     import torch
     from botorch.fit import fit_gpytorch_mll
     from botorch.models import SingleTaskGP
     from gpytorch.mlls import ExactMarginalLogLikelihood
 
-    torch.manual_seed(seed)
     model = SingleTaskGP(torch.tensor(X), torch.tensor(y[:, None]))
     fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+    return model
+
+
+def botorch(X, y, seed, noisy):
+    import torch
+
+    torch.manual_seed(seed)
+    model = botorch_model(X, y)
 
     @torch.no_grad()
     def predict(Z, noise):
@@ -98,6 +105,22 @@ def openturns(X, y, seed, noisy):
         np.array(result.getMetaModel()(Z)),
         np.array(covariance.getConditionalMarginalVariance(ot.Sample(Z))),
     )
+
+
+def emukit_step(X, y):
+    """Refit one GP, and choose the run that most lowers its variance over 512 points of the unit cube."""
+    import GPy
+    from emukit.core import ContinuousParameter, ParameterSpace
+    from emukit.core.optimization import GradientAcquisitionOptimizer
+    from emukit.experimental_design.acquisitions import IntegratedVarianceReduction
+    from emukit.model_wrappers import GPyModelWrapper
+
+    space = ParameterSpace([ContinuousParameter(f"x{i}", 0, 1) for i in range(X.shape[1])])
+    standard = (y[:, None] - y.mean()) / y.std()
+    model = GPyModelWrapper(GPy.models.GPRegression(X, standard, GPy.kern.RBF(X.shape[1], ARD=True)))
+    model.optimize()
+    criterion = IntegratedVarianceReduction(model, space, num_monte_carlo_points=512)
+    return GradientAcquisitionOptimizer(space).optimize(criterion)[0]
 
 
 PEERS = {
