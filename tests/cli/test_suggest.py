@@ -27,6 +27,13 @@ def test_it_fills_the_gap_and_says_what_it_assumed_and_what_is_gained(suggest):
     assert "The best next run should lower that by" in printed.err
 
 
+@pytest.mark.parametrize(("flag", "best"), [("--minimize", 0.75), ("--maximize", 0.25)])
+def test_it_goes_for_the_lowest_or_highest_result(suggest, flag, best):
+    x = np.linspace(0, 1, 11)
+    result = suggest({"x": x, "y": np.sin(2 * np.pi * x)}, flag, "--json", count=1).json
+    assert result["runs"][0]["x"] == pytest.approx(best, abs=0.03)
+
+
 def test_runs_are_distinct_short_and_repeatable(suggest, tmp_path):
     table = suggest(smooth_runs()).table
     assert len(table.drop_duplicates()) == 4
