@@ -129,7 +129,7 @@ def test_a_code_for_failure_is_named_and_can_be_marked(study):
         (lambda s: s.tell(1, {"stress": 1}), "Unknown name 'stress'"),
         (lambda s: s.tell(1, {"y": 1, "a": 1}), "is an input"),
         (lambda s: s.tell(1, 1, inputs={"c": 1}), "Unknown input 'c'"),
-        (lambda s: s.tell(1, 1, inputs={"a": math.nan}), "Run 1: Input 'a' is nan"),
+        (lambda s: s.tell(1, 1, inputs={"a": math.inf}), "Run 1: Input 'a' is inf"),
         (lambda s: s.ask(0), "is 0"),
         (lambda s: s.ask(10**6), "from 1 to"),
         (lambda s: s.withdraw(1), "cancel a pending"),

@@ -101,6 +101,12 @@ def test_a_bad_table_is_refused_whole(tmp_path, method, text, message):
     assert statuses(study) == ["pending"] * 2
 
 
+def test_a_table_with_no_rows_yet_adds_nothing(tmp_path):
+    (tmp_path / "table.csv").write_text("id,a,b,y\n")
+    study = quick()
+    assert study.add(tmp_path / "table.csv").added == study.tell_table(tmp_path / "table.csv").updated == []
+
+
 @pytest.mark.skipif(not YACHT.exists(), reason="needs the shared data")
 def test_a_study_picks_among_real_tank_tests():
     table = read_table(YACHT)

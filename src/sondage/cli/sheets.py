@@ -24,7 +24,7 @@ def record_table(path: Path, decimal: str | None, record: Callable[[pd.DataFrame
     with naming(path):
         tally = record(frame)
     if tally.ignored_columns:
-        note(f"Columns left out: {listing(tally.ignored_columns)}. To record a result, list it in [outputs].")
+        note(f"Columns left out: {listing(tally.ignored_columns)}. If one is a result, list it in [outputs].")
     if json:
         print_json(asdict(tally))
         return

@@ -13,14 +13,13 @@ from sondage.errors import InputError
 from sondage.goals.adviser import Adviser, History, ModelOptions, Observation
 from sondage.names import listing
 from sondage.study.events import Inputs, Remembered
-from sondage.study.ledger import Ledger
+from sondage.study.ledger import TRIED, Ledger
 from sondage.study.plan import Plan
 
 # With several workers, refits wait until they take no more than this share of the time,
 REFIT_SHARE = 0.1
 # or until the results that the models have not seen come to this share of those that they have.
 UNSEEN_SHARE = 0.2
-TRIED = ("done", "failed", "lost", "blank")
 
 
 class Advice:

@@ -147,6 +147,8 @@ class Driver:
             self.retry_at.pop(run_id, None)
             self.going.add(run_id)
             self.journal.record(Started(id=run_id, handle=self.runner.start(run_id, inputs)))
+        with self.journal.reading() as ledger:
+            self._count(ledger)
 
     def _count(self, ledger: Ledger) -> None:
         self.progress.count(ledger.spent - len(ledger.having("pending")), len(self.going))

@@ -10,6 +10,8 @@ from sondage.study.events import Inputs, Outputs
 STATUSES = ("done", "failed", "pending", "blank", "lost", "cancelled", "withdrawn", "dropped")
 # The runs that count towards the budget.
 COUNTED = ("done", "failed", "pending", "blank")
+# The runs that the search knows to have been made.
+TRIED = ("done", "failed", "lost", "blank")
 
 
 @dataclass

@@ -47,13 +47,16 @@ class _Bar(Progress):
     def __init__(self, budget: int) -> None:
         from rich import progress
         from rich.console import Console
+        from rich.table import Column
 
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self.bar = progress.Progress(
-            progress.BarColumn(),
+            progress.BarColumn(20),
             progress.MofNCompleteColumn(),
             progress.TimeElapsedColumn(),
-            progress.TextColumn("{task.fields[going]} going  {task.description}", markup=False),
+            progress.TextColumn("{task.fields[going]} going"),
+            progress.TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)),
+            expand=True,
             console=self.console,
             refresh_per_second=2,
             redirect_stdout=sys.stdout.isatty(),
@@ -65,7 +68,7 @@ class _Bar(Progress):
 
     def say(self, text: str, is_routine: bool = False) -> None:
         if is_routine:
-            self.bar.update(self.task, description=text[:60])
+            self.bar.update(self.task, description=text)
         else:
             self.console.print(text)
 

@@ -62,7 +62,7 @@ class Table:
         counts = [not _SET_ASIDE.fullmatch(word) for word in status]
         self.tally = Tally(set_aside=counts.count(False))
         self.tally.ignored_columns = [name for name in frame.columns if name not in self._used]
-        kept = frame[counts]
+        kept = frame.loc[np.array(counts, bool)]
         words = [[text for text, is_kept in zip(t, counts, strict=True) if is_kept] for t in (status, reason, keys)]
         points = self._points(kept, settings, whole)
         readings = _readings(kept, results)
@@ -92,7 +92,8 @@ class Table:
         }
         if whole:
             return self.space.records(pd.DataFrame(values, frame.index)) if len(frame) else []
-        return [{name: v[i] for name, v in values.items() if not pd.isna(v[i])} for i in range(len(frame))]
+        cells = {name: column.tolist() for name, column in values.items()}
+        return [{name: c[i] for name, c in cells.items() if not pd.isna(c[i])} for i in range(len(frame))]
 
 
 def _text(cell: Any) -> str:
@@ -110,7 +111,7 @@ def _readings(frame: pd.DataFrame, columns: dict[str, str]) -> list[dict[str, fl
         masked = frame.assign(**{column: cells.mask(np.array(failed))}) if any(failed) else frame
         for row, cell, has_failed, value in zip(rows, cells, failed, numbers(masked, column).tolist(), strict=True):
             if has_failed or not math.isnan(value):
-                row[name] = value if math.isfinite(value) else f"{name} is {cell!r}"
+                row[name] = value if math.isfinite(value) else f"{name} is given as {cell}"
     return rows
 
 

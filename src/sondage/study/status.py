@@ -1,5 +1,6 @@
 """A study's state in plain words: what is known, how far to trust it, and whether to go on."""
 
+import hashlib
 import json
 from collections import Counter
 from contextlib import suppress
@@ -13,7 +14,7 @@ from sondage.names import listing
 from sondage.study.core import Core
 from sondage.study.home import shown
 from sondage.study.journal_file import PRIVATE
-from sondage.study.ledger import STATUSES, Ledger
+from sondage.study.ledger import STATUSES, TRIED, Ledger
 from sondage.study.progress import in_words
 
 # Up to this many results, a fit takes about as long as loading the code for it.
@@ -27,7 +28,7 @@ RUNS_PER_INPUT = 5
 class Findings:
     """All that needs a fit, as plain values, so that it can be kept for the next `status`."""
 
-    revision: int
+    history: str  # a digest of all that the fit saw
     definition: str  # findings for other inputs or another goal are never shown
     runs: int
     answer: dict[str, Any]
@@ -97,7 +98,7 @@ class Status:
 
 def status(core: Core, refresh: bool) -> Status:
     with core.journal.reading() as ledger:
-        state, revision, definition = _from_ledger(core, ledger), ledger.revision, _definition(ledger)
+        state, history, definition = _from_ledger(core, ledger), _history(ledger), _definition(ledger)
     home, done = core.home, state.counts["done"]
     state.has_driver = bool(home and home.journal.has_driver())
     try:
@@ -108,7 +109,7 @@ def status(core: Core, refresh: bool) -> Status:
         state.notes.append(str(error))
     kept = _kept(core)
     state.findings = kept if kept and kept.definition == definition and done else None
-    state.is_current = bool(state.findings and state.findings.revision == revision) or not done
+    state.is_current = bool(state.findings and state.findings.history == history) or not done
     if done and (refresh or (not state.is_current and (home is None or done <= MOST_REFITTED_RUNS))):
         try:
             state.findings, state.is_current = findings(core), True
@@ -134,6 +135,12 @@ def _from_ledger(core: Core, ledger: Ledger) -> Status:
     )
 
 
+def _history(ledger: Ledger) -> str:
+    # Not the revision, which a journal that was restored or begun again could reach with other runs.
+    runs = [(run.status, run.inputs, run.outputs) for run in ledger.having(*TRIED)]
+    return hashlib.sha256(repr([ledger.setup, runs]).encode()).hexdigest()
+
+
 def _definition(ledger: Ledger) -> str:
     setup = ledger.setup
     last_dropped = max((run.id for run in ledger.having("dropped")), default=0)
@@ -155,14 +162,14 @@ def findings(core: Core) -> Findings:
     """Fit the models, and keep what they show for later calls."""
     core.view()  # Loads the statistics, which is too slow to do under the lock.
     with core.journal.reading() as ledger:
-        adviser, revision, definition = core.view(), ledger.revision, _definition(ledger)
+        adviser, history, definition = core.view(), _history(ledger), _definition(ledger)
     checks = {}
     for output in adviser.goal.outputs:
         check = adviser.model(output).validate()
         checks[output] = {"q2": check.q2, "rmse": check.rmse, "coverage": check.coverage, "words": str(check)}
     answer, runs = adviser.answer, len(adviser.history.done)
     figures = {name: value for name, value in answer.summary().items() if name != "stopped"}
-    found = Findings(revision, definition, runs, figures, str(answer), checks, adviser.enough(), adviser.goal.stops)
+    found = Findings(history, definition, runs, figures, str(answer), checks, adviser.enough(), adviser.goal.stops)
     with suppress(OSError):  # A full or read-only disk is no reason to withhold the answer.
         if path := _cache(core):
             replace_file(path, json.dumps(asdict(found)).encode())

@@ -17,6 +17,7 @@ from sondage.errors import InputError
 from sondage.goals import goal_from
 from sondage.names import listing, unknown
 from sondage.study.plan import Plan, checked_plan, members
+from sondage.study.progress import printable
 from sondage.study.study_inputs import input_from, refuse_strangers
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ def _parsed(data: bytes) -> dict[str, Any]:
         raise InputError("The file is not UTF-8 text. Save it with that encoding.") from None
     except tomllib.TOMLDecodeError as error:
         number = re.search(r"line (\d+)", str(error))
-        line = text.split("\n")[int(number[1]) - 1].strip()[:200] if number else ""
+        line = printable(text.split("\n")[int(number[1]) - 1].strip()[:200]) if number else ""
         hint = " Put a pattern or a Windows path in single quotes." if "\\" in line else ""
         raise InputError(f"This is not valid TOML. {error}.{hint}\n  {line}".rstrip()) from None
 
