@@ -13,8 +13,8 @@ import numpy as np
 from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.goals.crashes import Crashes
-from sondage.goals.design import first_runs
 from sondage.goals.goal import Answer, Belief, Goal
+from sondage.goals.opening import first_runs
 from sondage.goals.search import best_run, untaken
 from sondage.gp.linalg import suitable_threads
 from sondage.gp.spec import GP
@@ -118,14 +118,17 @@ class Adviser:
         pools = {output: self.model(output).pool for output in self.goal.outputs}
         complete = np.isfinite([self._results(output) for output in self.goal.outputs]).all(axis=0)
         rows = {x.tobytes(): run.inputs for x, run in zip(self._done, self.history.done, strict=True)}
-        return Belief(pools, self.region, self._crashes, self._done[complete], rows, self.seed, self._earlier)
+        return Belief(
+            pools, self.region, self._crashes, self._done[complete], self._done[:0], rows, self.seed, self._earlier
+        )
 
     def _earlier(self) -> Belief:
         return replace(self, history=replace(self.history, done=self.history.done[:-1]), memory=self._inherited)._belief
 
     def _believing(self, belief: Belief, pending: Array) -> Belief:
         pools = {output: pool.believe(pending) for output, pool in belief.pools.items()}
-        return replace(belief, pools=pools, made=np.vstack([belief.made, pending]))
+        made, waiting = np.vstack([belief.made, pending]), np.vstack([belief.pending, pending])
+        return replace(belief, pools=pools, made=made, pending=waiting)
 
     def _best(self, belief: Belief, taken: Array) -> Array:
         rng = generator(self.seed, 2, len(taken))
@@ -173,4 +176,4 @@ class Adviser:
         if any(np.nanmin(self._results(o)) == np.nanmax(self._results(o)) for o in self.goal.outputs):
             return None
         with suitable_threads(len(self._done)):
-            return self.goal.enough(self.answer, self._belief)
+            return self.goal.enough(self._belief, lambda: self.answer)

@@ -116,15 +116,16 @@ class FailureProbability(Goal):
         condition, errors = f"{self.outputs[0]} {sign} {self.event.level:g}", (found.surrogate_sd, found.sampling_sd)
         return Failure(condition, found.probability or found.high, interval, not found.probability, *errors, bounds)
 
-    def enough(self, answer: Failure, belief: Belief) -> str | None:
-        low, high = answer.interval
-        allowed = (self.tolerance or 0) * answer.probability
-        if answer.is_bound or max(high - answer.probability, answer.probability - low) > allowed:
+    def enough(self, belief: Belief, answer: Callable[[], Failure]) -> str | None:
+        """A model that has not seen a branch is sure of a wrong answer, so its interval alone is not trusted."""
+        tolerance = self.tolerance or 0.0
+        if any(
+            self._reliability(each(), self.crashes).at_stake() > tolerance for each in (lambda: belief, belief.earlier)
+        ):
             return None
-        if self._reliability(belief, self.crashes).unexplored() > allowed:
-            return None
-        before = self._reliability(belief.earlier(), self.crashes).estimate()
-        settled = max(before.high - answer.probability, answer.probability - before.low) <= 1.5 * allowed
+        found = answer()
+        widest = max(abs(end - found.probability) for end in found.interval)
+        settled = not found.is_bound and widest <= tolerance * found.probability
         return "the probability is known to within the tolerance" if settled else None
 
     def state(self) -> dict[str, Any]:

@@ -48,7 +48,8 @@ class Belief:
     pools: Mapping[str, Pool]  # one per output
     region: Region
     crashes: Crashes | None  # where runs fail, if any has
-    made: Array  # the finished runs, and pending ones if the pools believe in them
+    made: Array  # the finished runs, then the pending ones
+    pending: Array  # runs for which the pools believe their own mean
     as_told: Mapping[bytes, Mapping[str, Value]]  # the finished runs' inputs, by their columns
     seed: int
     earlier: Callable[[], Belief]  # as it was before the last result
@@ -111,8 +112,8 @@ class Goal(Protocol):
     def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Answer:
         """The answer now. `next_run` searches for the best one, and gives no row if none is left."""
 
-    def enough(self, answer: Any, belief: Belief) -> str | None:
-        """The reason to stop, in words, if the goal's rule is met by this answer of its own."""
+    def enough(self, belief: Belief, answer: Callable[[], Any]) -> str | None:
+        """The reason to stop, in words, if the goal's rule is met. `answer` gives its own, which may be dear."""
 
     def state(self) -> dict[str, Any]:
         """Plain JSON values: `kind`, and the keywords that rebuild the goal."""

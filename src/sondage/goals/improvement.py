@@ -14,6 +14,7 @@ from sondage.arrays import Array, Indices, Mask, blocks
 from sondage.goals.designs import best_design, nominal, run_to_learn
 from sondage.goals.goal import Belief, Criterion
 from sondage.goals.hypervolume import hypervolume, open_boxes, undominated
+from sondage.goals.opening import distances
 from sondage.goals.quantities import Limit, Quantity
 from sondage.goals.response import response
 from sondage.goals.search import untaken
@@ -21,6 +22,7 @@ from sondage.surrogate.mixture import Mixture
 
 CANDIDATES = 512
 LEADERS, STARTS = 5, 128
+BATCH_SPACING = 0.1
 MOST_FRONT_POINTS = 100
 # The corner of the hypervolume lies this share of the front's extent beyond its worst point.
 CORNER_MARGIN = 0.5
@@ -99,7 +101,10 @@ class Prospects:
         # Huang et al. (2006): a run is worth less where noise would hide what it shows.
         noises = [each.noise(X, law) for each, law in zip(self.objectives, laws, strict=True)]
         hidden = np.min([noise / (noise + law.variance) for noise, law in zip(noises, laws, strict=True)], axis=0)
-        return np.asarray(self._log_growth(laws) + feasible + np.log(np.maximum(1 - np.sqrt(hidden), 1e-12)))
+        # A noisy result settles little where it is believed, so without this a batch would repeat one run.
+        crowded = np.exp(-0.5 * distances(X, self.belief.pending, self.belief.region) / BATCH_SPACING**2)
+        worth = (1 - np.sqrt(hidden)) * (1 - np.minimum(10 * hidden, 1) * crowded.max(axis=1, initial=0))
+        return np.asarray(self._log_growth(laws) + feasible + np.log(np.maximum(worth, 1e-12)))
 
     def _log_bound_gain(self, X: Array, alpha: float) -> Array:
         """Rises as the optimistic superquantile improves, and is near the log of its lead over the best so far."""

@@ -113,11 +113,11 @@ class Learn(Goal):
             {o: float(pool.information(reference)(next_run()).sum()) for o, pool in pools.items()},
         )
 
-    def enough(self, answer: Learnt, belief: Belief) -> str | None:
-        if self.rmse and all(answer.rmse_by_output[output] <= target for output, target in self.rmse.items()):
+    def enough(self, belief: Belief, answer: Callable[[], Learnt]) -> str | None:
+        if self.rmse and all(answer().rmse_by_output[output] <= target for output, target in self.rmse.items()):
             return "the expected error has reached its target"
         if self.error_cost and self.run_cost:
-            worth = sum(price * answer.gain_by_output[output] for output, price in self.error_cost.items())
+            worth = sum(price * answer().gain_by_output[output] for output, price in self.error_cost.items())
             if worth < self.run_cost:
                 return f"the best next run is worth {worth:.3g}, less than its cost of {self.run_cost:g}"
         return None

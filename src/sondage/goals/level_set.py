@@ -89,18 +89,19 @@ class LevelSet(Goal):
         known, condition = Map(belief, self.limit, self.alpha, fine=True), self.limit.title(belief.region.space)
         return SafeSet(condition, self.alpha, known.volume, known.interval(), known.misclassified, known.contains)
 
-    def enough(self, answer: SafeSet, belief: Belief) -> str | None:
+    def enough(self, belief: Belief, answer: Callable[[], SafeSet]) -> str | None:
         from sondage.goals.mapping import Map
 
+        tolerance, by_volume = self.tolerance or 0.0, self.rule == "variance"
+        now = Map(belief, self.limit, self.alpha, fine=by_volume)
         # An empty set that stays empty proves nothing.
-        if not self.tolerance or not answer.volume:
+        if not now.volume or (not by_volume and now.misclassified >= tolerance):
             return None
-        before = Map(belief.earlier(), self.limit, self.alpha, fine=True)
-        if self.rule == "variance":
-            settled = abs(answer.volume - before.volume) < self.tolerance
+        before = Map(belief.earlier(), self.limit, self.alpha, fine=by_volume)
+        if by_volume:
+            settled = abs(now.volume - before.volume) < tolerance
             return "the last run changed the set's volume by less than the tolerance" if settled else None
-        settled = max(answer.misclassified, before.misclassified) < self.tolerance
-        return "the volume in doubt is below the tolerance" if settled else None
+        return "the volume in doubt is below the tolerance" if before.misclassified < tolerance else None
 
     def state(self) -> dict[str, Any]:
         options = {"alpha": self.alpha, "rule": self.rule, "tolerance": self.tolerance}

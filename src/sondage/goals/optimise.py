@@ -101,12 +101,11 @@ class Optimising(Goal):
     def criterion(self, belief: Belief) -> Criterion:
         return self._prospects(belief).criterion()
 
-    def enough(self, answer: Optimum | Front, belief: Belief) -> str | None:
-        if not self.min_gain or answer.gain is None or answer.gain >= self.min_gain:
-            return None
-        before = self._prospects(belief.earlier()).gain()
-        settled = before is not None and before < self.min_gain
-        return f"the best next run should gain {answer.gain:.2g}, less than min_gain" if settled else None
+    def enough(self, belief: Belief, answer: Callable[[], Answer]) -> str | None:
+        """The gain must have been small one run ago too, since a single model can be too sure of itself."""
+        gains = (self._prospects(each()).gain() for each in (lambda: belief, belief.earlier))
+        settled = self.min_gain and all(gain is not None and gain < self.min_gain for gain in gains)
+        return "the improvement that a run is expected to bring is below min_gain" if settled else None
 
     def _shared_state(self) -> dict[str, Any]:
         risk, constraints = self.objectives[0].risk, [limit.state() for limit in self.constraints]

@@ -17,6 +17,7 @@ SEARCH_POINTS, DOUBTFUL, STARTS = 2048, 384, 128
 REPLICATES, POINTS_PER_REPLICATE, DRAWN_POINTS = 8, 8192, 1024
 # The least probability that the sampling is built to resolve, and so the least bound that is claimed.
 RESOLUTION = 1e-10
+DISTRUST = 2.0
 
 
 @dataclass(frozen=True)
@@ -111,5 +112,8 @@ class Reliability:
             return Estimate(0.0, 0.0, max(high, RESOLUTION), float(draws.std()), sampling_sd)
         return Estimate(probability, min(low, probability), max(high, probability), float(draws.std()), sampling_sd)
 
-    def unexplored(self) -> float:
-        return 0.0
+    def at_stake(self) -> float:
+        """The mass in doubt, as a share of the probability, were the model much less sure than it is."""
+        X, log_mass = self._population(SEARCH_POINTS, 8)
+        margins, mass = self._margins(X), np.exp(log_mass)
+        return float(mass @ ndtr(-abs(margins) / DISTRUST) / max(mass @ (margins > 0), 1e-300))
