@@ -134,3 +134,11 @@ def test_real_tables(file, inputs, worst):
     table = read_table(DATA / file).sample(frac=1, random_state=0)
     X, y = table.iloc[:, :inputs], table.iloc[:, inputs]
     assert error(sd.fit(X[:60], y[:60]), X[60:], y[60:]) < worst
+
+
+def test_runs_far_outside_narrowed_bounds_still_train():
+    narrow = {"x1": (0.48, 0.5), "x2": (0.3, 0.32)}
+    model, point = sd.fit(X, response(X), inputs=narrow), np.array([[0.49, 0.31]])
+    assert model.predict(point).mean == pytest.approx(response(point), rel=0.01)
+    slopes = (response(point + 1e-6 * np.eye(2)) - response(point)) / 1e-6
+    np.testing.assert_allclose(model.gradient(point)[0], slopes, atol=0.05 * abs(slopes).max())

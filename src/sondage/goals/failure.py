@@ -26,6 +26,7 @@ class Failure(Answer):
     probability: float
     interval: tuple[float, float]
     is_bound: bool  # no run has failed and the model finds no failure, so `probability` is an upper bound
+    explored: bool  # runs reach far enough in every direction that another way of failing is unlikely
     surrogate_error: float  # more runs lower it
     sampling_error: float
     crash_bounds: tuple[float, float] | None  # if crashed runs are safe, and if they are failures; until told which
@@ -47,6 +48,8 @@ class Failure(Answer):
             f"Its 95% interval is {low:.3g} to {high:.3g}: an error of {self.surrogate_error:.2g} from the surrogate, "
             f"and {self.sampling_error:.2g} from sampling it.",
         ]
+        if not self.explored:
+            lines.append("In some directions no run lies far out yet, so another way of failing may be unseen.")
         if self.crash_bounds:
             lines.append(
                 "Some runs crashed. The probability is {:.3g} if such runs are safe, and {:.3g} if they are failures. "
@@ -107,21 +110,23 @@ class FailureProbability(Goal):
         return self._reliability(belief, self.crashes).criterion()
 
     def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Failure:
-        found = least = self._reliability(belief, self.crashes).estimate()
+        reliability = self._reliability(belief, self.crashes)
+        found = least = reliability.estimate()
         bounds = None
         if belief.crashes and not self.crashes:
             least = self._reliability(belief, "safe").estimate()
             bounds = (min(least.probability, found.probability), found.probability)
         interval, sign = (min(least.low, found.low), found.high), "≤" if self.event.quantity.worse > 0 else "≥"
         condition, errors = f"{self.outputs[0]} {sign} {self.event.level:g}", (found.surrogate_sd, found.sampling_sd)
-        return Failure(condition, found.probability or found.high, interval, not found.probability, *errors, bounds)
+        probability, explored = found.probability or found.high, reliability.exploration.complete
+        return Failure(condition, probability, interval, not found.probability, explored, *errors, bounds)
 
     def enough(self, belief: Belief, answer: Callable[[], Failure]) -> str | None:
         """A model that has not seen a branch is sure of a wrong answer, so its interval alone is not trusted."""
-        tolerance = self.tolerance or 0.0
-        if any(
-            self._reliability(each(), self.crashes).at_stake() > tolerance for each in (lambda: belief, belief.earlier)
-        ):
+        tolerance, now = self.tolerance or 0.0, self._reliability(belief, self.crashes)
+        if now.at_stake > tolerance or not now.exploration.complete:
+            return None
+        if self._reliability(belief.earlier(), self.crashes).at_stake > tolerance:
             return None
         found = answer()
         widest = max(abs(end - found.probability) for end in found.interval)

@@ -5,7 +5,8 @@ Outputs are independent, so the hypervolume that a design adds inside a box [l, 
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import log_ndtr, logsumexp
@@ -22,6 +23,8 @@ from sondage.surrogate.mixture import Mixture
 
 CANDIDATES = 512
 LEADERS, STARTS = 5, 128
+# Error bars wide enough to be honest everywhere send too many runs to far corners, so most runs trust half the sd.
+DOUBTS = (0.25, 0.25, 0.25, 0.25, 1.0)
 BATCH_SPACING = 0.1
 MOST_FRONT_POINTS = 100
 # The corner of the hypervolume lies this share of the front's extent beyond its worst point.
@@ -90,10 +93,10 @@ class Prospects:
             total = total + gains[high] + np.log(-np.expm1(np.minimum(gains[low] - gains[high], -1e-300)))
         return np.asarray(total[0] if len(total) == 1 else logsumexp(total, axis=0))
 
-    def log_improvement(self, X: Array) -> Array:
-        """With no feasible design yet, the log of the chance of being one."""
+    def log_improvement(self, X: Array, doubt: float = 1.0) -> Array:
+        """With the objectives' variances times `doubt`. With no feasible design yet, the chance of being one."""
         if len(X) > CANDIDATES * 2:
-            return np.concatenate([self.log_improvement(X[block]) for block in blocks(len(X), CANDIDATES)])
+            return np.concatenate([self.log_improvement(X[block], doubt) for block in blocks(len(X), CANDIDATES)])
         feasible = log_ndtr(self._margins(X)).sum(axis=0)
         laws = [each.predict(X) for each in self.objectives]
         if not len(self.front[0]):
@@ -104,6 +107,7 @@ class Prospects:
         # A noisy result settles little where it is believed, so without this a batch would repeat one run.
         crowded = np.exp(-0.5 * distances(X, self.belief.pending, self.belief.region) / BATCH_SPACING**2)
         worth = (1 - np.sqrt(hidden)) * (1 - np.minimum(10 * hidden, 1) * crowded.max(axis=1, initial=0))
+        laws = [replace(law, latent_variances=doubt * law.latent_variances) for law in laws]
         return np.asarray(self._log_growth(laws) + feasible + np.log(np.maximum(worth, 1e-12)))
 
     def _log_bound_gain(self, X: Array, alpha: float) -> Array:
@@ -126,8 +130,9 @@ class Prospects:
 
     def criterion(self, alpha: float | None = None) -> Criterion:
         """Expected improvement or, given `alpha`, the optimistic bound."""
-        bounded = alpha is not None and len(self.front[0])
-        score = (lambda X: self._log_bound_gain(X, alpha or 0.0)) if bounded else self.log_improvement
+        score = partial(self.log_improvement, doubt=DOUBTS[len(self.belief.made) % len(DOUBTS)])
+        if alpha is not None and len(self.front[0]):
+            score = partial(self._log_bound_gain, alpha=alpha)
         responses = [*self.objectives, *(each for _, each in self.limits)]
         return run_to_learn(Criterion(score, self._starts(), CANDIDATES, smooth=True), responses, self.belief)
 

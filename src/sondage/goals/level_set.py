@@ -33,7 +33,7 @@ class SafeSet(Answer):
         found = f"{self.volume:.1%} of the designs can" if self.volume else "No design can yet"
         each = f", each with a probability of at least {odds:.0%}" if self.volume and self.alpha >= 0.5 else ""
         return [
-            f"{found} be taken to meet {self.condition}{each}.",
+            f"{found} be taken to keep {self.condition}{each}.",
             f"The true share is {low:.1%} to {high:.1%} (95% interval); about {self.misclassified:.1%} is in doubt.",
         ]
 

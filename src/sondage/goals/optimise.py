@@ -44,7 +44,7 @@ class Optimum(Answer):
         return [
             f"The best design has {listing(shown, 200)}.",
             f"There, {self.objective} is expected to be {self.value:.6g} ± {self.std:.2g}.",
-            *(f"It meets {limit}, at {value:.6g}." for limit, value in self.constraints.items()),
+            *(f"It keeps {limit}, at {value:.6g}." for limit, value in self.constraints.items()),
             *(
                 []
                 if self.gain is None
@@ -69,7 +69,7 @@ class Front(Answer):
         if not self.designs:
             return [NONE_FEASIBLE]
         table = self.front.to_string(index=False, float_format="{:.5g}".format, max_rows=20)
-        growth = f"The most promising design to try should add {self.gain:.2%} to the front's hypervolume."
+        growth = f"The most promising design to try should grow the front's hypervolume by {self.gain:.2%}."
         return [f"Designs that no other beats: {len(self.designs)}.", table, growth]
 
 
@@ -101,10 +101,13 @@ class Optimising(Goal):
     def criterion(self, belief: Belief) -> Criterion:
         return self._prospects(belief).criterion()
 
+    def _little_to_gain(self, belief: Belief) -> bool:
+        gain = self._prospects(belief).gain()
+        return gain is not None and gain < (self.min_gain or 0)
+
     def enough(self, belief: Belief, answer: Callable[[], Answer]) -> str | None:
         """The gain must have been small one run ago too, since a single model can be too sure of itself."""
-        gains = (self._prospects(each()).gain() for each in (lambda: belief, belief.earlier))
-        settled = self.min_gain and all(gain is not None and gain < self.min_gain for gain in gains)
+        settled = self._little_to_gain(belief) and self._little_to_gain(belief.earlier())
         return "the improvement that a run is expected to bring is below min_gain" if settled else None
 
     def _shared_state(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from scipy.special import log_ndtr, ndtr, ndtri_exp
 
 from sondage.arrays import Array
 from sondage.goals.doubt import Doubt, mass_draws
+from sondage.goals.exploration import Exploration
 from sondage.goals.goal import Belief, Criterion
 from sondage.goals.quantities import Limit
 from sondage.goals.rare import Proposal, adapted
@@ -18,6 +19,8 @@ REPLICATES, POINTS_PER_REPLICATE, DRAWN_POINTS = 8, 8192, 1024
 # The least probability that the sampling is built to resolve, and so the least bound that is claimed.
 RESOLUTION = 1e-10
 DISTRUST = 2.0
+# Once less than this share of the probability is at stake, runs look for branches of more than a negligible share.
+SETTLING, NEGLIGIBLE = 0.5, 0.03
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,8 @@ class Reliability:
         return self._points(U), log_mass
 
     def criterion(self) -> Criterion:
+        if self.at_stake < SETTLING and not self.exploration.complete:
+            return self.exploration.criterion()
         (X, log_mass), crashes = self._population(SEARCH_POINTS, 8), self.belief.crashes
         margins = self.response.margin(X, self.event)
         if not self.crashes or not crashes:
@@ -109,11 +114,20 @@ class Reliability:
         blurred = draws + sampling_sd * self.belief.random(9).standard_t(REPLICATES - 1, len(draws))
         low, high = np.quantile(blurred, [0.025, 0.975]).clip(0, 1).tolist()
         if probability < RESOLUTION:
-            return Estimate(0.0, 0.0, max(high, RESOLUTION), float(draws.std()), sampling_sd)
+            return Estimate(0.0, 0.0, max(high, self.exploration.unseen, RESOLUTION), float(draws.std()), sampling_sd)
         return Estimate(probability, min(low, probability), max(high, probability), float(draws.std()), sampling_sd)
 
-    def at_stake(self) -> float:
-        """The mass in doubt, as a share of the probability, were the model much less sure than it is."""
+    @cached_property
+    def _rough(self) -> tuple[float, float]:
+        """The probability, and the mass that would be in doubt were the model much less sure than it is."""
         X, log_mass = self._population(SEARCH_POINTS, 8)
         margins, mass = self._margins(X), np.exp(log_mass)
-        return float(mass @ ndtr(-abs(margins) / DISTRUST) / max(mass @ (margins > 0), 1e-300))
+        return max(float(mass @ (margins > 0)), RESOLUTION), float(mass @ ndtr(-abs(margins) / DISTRUST))
+
+    @property
+    def at_stake(self) -> float:
+        return self._rough[1] / self._rough[0]
+
+    @cached_property
+    def exploration(self) -> Exploration:
+        return Exploration(self.belief, self.copula_root, NEGLIGIBLE * min(self._rough[0], 1))

@@ -8,10 +8,10 @@ is kept as a loading on each anchor.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 
 from sondage.arrays import Array, Indices, Mask
 from sondage.goals.risk import Risk
+from sondage.gp.linalg import independent_rows
 from sondage.gp.member import Member, View
 
 ANCHORS = 16
@@ -68,12 +68,11 @@ class RiskPaths:
         doubtful = doubtful[doubtful >= ANCHORS // 2][: max(int(1.5 * self.risk.tail * len(X)), ANCHORS // 2)]
         anchors = np.append(np.arange(ANCHORS // 2), doubtful[:: len(doubtful) // (ANCHORS // 2)][: ANCHORS // 2])
         covariance = view.take(anchors).covariance(view)
-        factor, order, rank, _ = lapack.dpstrf(covariance[:, anchors], lower=True, tol=self.member.rounding)
-        factor, order = factor[:rank, :rank], order[:rank] - 1
-        root = solve_triangular(factor, covariance[order], lower=True, check_finite=False)
+        order, whitener = independent_rows(covariance[:, anchors], self.member.rounding)
+        root = whitener @ covariance[order]
         rest = np.sqrt(np.maximum(view.variance - (root * root).sum(axis=0), 0))
 
-        deviations = self.shared[:, :rank] @ root + self.own * rest
+        deviations = self.shared[:, : len(order)] @ root + self.own * rest
         outcomes = link.output(view.mean + deviations)
         slopes = self.risk.slopes(self.worse * outcomes)
         risks = np.vecdot(slopes, outcomes)
@@ -82,6 +81,6 @@ class RiskPaths:
         linear, left = root @ by_latent, risks - deviations @ by_latent
         variance = linear @ linear + np.sum((rest * by_latent) ** 2) + left.var()
         loadings = np.zeros(ANCHORS)
-        loadings[order] = solve_triangular(factor, linear, lower=True, trans="T", check_finite=False)
+        loadings[order] = linear @ whitener
         floor = view.variance.min() / len(X) * by_latent.sum() ** 2 + 1e-300
         return X[anchors], loadings, float(risks.mean()), max(float(variance), floor)

@@ -15,7 +15,7 @@ LISTED_PER_CANDIDATE = 12
 LEADERS = 4
 # The size of the moves in each round, as a share of an input's range.
 STEPS = (0.15, 0.08, 0.03)
-CLIMBS, CLIMB_EVALUATIONS, APART = 2, 25, 0.15
+CLIMBS, CLIMB_EVALUATIONS, APART = 2, 15, 0.15
 DIFFERENCE = 1e-5
 SAME_RUN = 1e-7
 # The power of the chance of success by which a gain is multiplied.

@@ -106,12 +106,14 @@ class ExactGP:
 
     def gradients(self, X: Array) -> tuple[Array, Array]:
         process, solution, view = self.process, self.solution, self.at(X)
-        _, pull_warp = process.input_warp(process.warp_theta, X)
+        _, pull_warp = process.input_warp(process.warp_theta, process.frame(X))
         pairs = Between(view.warped, solution.warped, self.data.categorical)
         _, pull_kernel = process.kernel(process.kernel_theta, pairs)
 
         def pull(by_correlation: Array, by_term: Array) -> Array:
-            return pull_warp(pull_kernel(by_correlation, True)[1])[1] + process.trend.pull(X, by_term)
+            return pull_warp(pull_kernel(by_correlation, True)[1])[1] / process.frame.span + process.trend.pull(
+                X, by_term
+            )
 
         by_explained = view.explained + view.trend_doubt @ solution.basis.T
         by_variance = pull(-self._whiten(by_explained, back=True), view.trend_doubt @ solution.trend_whitener.T)

@@ -1,6 +1,7 @@
 """Learnt maps of the inputs, applied before the kernel. Categories pass through unchanged."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -60,6 +61,22 @@ class Rotate:
         mixing = np.eye(X.shape[1])
         mixing[self.mixed] = theta
         return X @ mixing, lambda by_warped: ((X.T @ by_warped)[self.mixed], by_warped @ mixing.T)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Shrinks runs that lie beyond the unit cube into it, as after bounds are narrowed: priors assume that scale."""
+
+    low: Array
+    span: Array
+
+    @staticmethod
+    def around(X: Array, categorical: Mask) -> "Frame":
+        low = np.where(categorical, 0, X.min(axis=0, initial=0))
+        return Frame(low, np.where(categorical, 1, X.max(axis=0, initial=1) - low))
+
+    def __call__(self, X: Array) -> Array:
+        return (X - self.low) / self.span
 
 
 INPUT_WARPS: dict[str, Callable[[Mask], InputWarp]] = {"none": Unwarped, "stretch": Stretch, "rotate": Rotate}

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from sondage.arrays import Array
+from sondage.gp.input_warps import Frame
 from sondage.gp.linalg import cholesky, orthonormalise
 from sondage.gp.member import Data
 from sondage.gp.output_warps import OUTPUT_WARPS, spread
@@ -38,7 +39,7 @@ class Form:
     """
 
     def __init__(self, spec: GP, data: Data) -> None:
-        self.spec = spec
+        self.spec, self.frame = spec, Frame.around(data.X, data.categorical)
         self.kernel, self.input_warp = spec.kernel_and_warp(data.categorical)
         self.output_warp = OUTPUT_WARPS[spec.output_warp](data.y, spec.trend != "none")
         if data.noise is None:
@@ -83,13 +84,13 @@ class Likelihood:
         self.restricted = form.spec.likelihood == "restricted"
         self.freedom = len(data) - self.restricted * self.terms.shape[1]
         self.triangle = Triangle(len(data))
-        self.unwarped = Within(data.X, self.triangle, data.categorical)
+        self.unwarped = Within(form.frame(data.X), self.triangle, data.categorical)
 
     def __call__(self, theta: Array) -> Evaluation:
         form, data, triangle, freedom = self.form, self.data, self.triangle, self.freedom
         kernel_theta, input_theta, output_theta, noise_theta = form.split(theta)
         warped = len(input_theta) > 0
-        U, pull_warp = form.input_warp(input_theta, data.X)
+        U, pull_warp = form.input_warp(input_theta, self.unwarped.X)
         K, pull_kernel = form.kernel(kernel_theta, Within(U, triangle, data.categorical) if warped else self.unwarped)
         link = form.output_warp.link(output_theta)
         z = link.latent(data.y)

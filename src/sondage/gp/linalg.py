@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 from threadpoolctl import ThreadpoolController
 
-from sondage.arrays import Array
+from sondage.arrays import Array, Indices
 from sondage.errors import SondageError
 
 JITTERS = (0.0, *np.logspace(-12, -3, 10))
@@ -45,6 +45,12 @@ def square_root(covariance: Array) -> Array:
     """(m, rank) R with RRᵀ = covariance. Pivoting makes it safe for singular matrices."""
     factor, pivots, rank, _ = lapack.dpstrf(covariance, lower=True)
     return np.asarray(np.tril(factor[:, :rank])[np.argsort(pivots)])
+
+
+def independent_rows(covariance: Array, least: float) -> tuple[Indices, Array]:
+    """The points that each add more than `least` variance, and L⁻¹ for the factor L of their covariance."""
+    factor, pivots, rank, _ = lapack.dpstrf(covariance, lower=True, tol=least)
+    return pivots[:rank] - 1, invert_factor(np.tril(factor[:rank, :rank])) if rank else np.empty((0, 0))
 
 
 _controller = cache(ThreadpoolController)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sondage.arrays import Array, Mask, blocks
+from sondage.gp.input_warps import Frame
 from sondage.gp.likelihood import nuggets
 from sondage.gp.links import Affine, Exponential, Link
 from sondage.gp.member import Data
@@ -26,18 +27,19 @@ class Process:
         self,
         spec: GP,
         categorical: Mask,
+        frame: Frame,
         hyperparameters: Hyperparameters,
         link: Link,
         trend: Trend,
         variance: float,
     ) -> None:
         self.spec, self.categorical, self.hyperparameters = spec, categorical, hyperparameters
-        self.link, self.trend, self.variance = link, trend, variance
+        self.link, self.trend, self.variance, self.frame = link, trend, variance, frame
         self.kernel, self.input_warp = spec.kernel_and_warp(categorical)
         self.kernel_theta, self.warp_theta, _, self.noise_theta = (np.array(v, float) for v in hyperparameters.values())
 
     def warp(self, X: Array) -> Array:
-        return self.input_warp(self.warp_theta, X)[0]
+        return self.input_warp(self.warp_theta, self.frame(X))[0]
 
     def correlation(self, A: Array, B: Array) -> Array:
         """(m, m′) between points that are already warped."""
@@ -62,6 +64,7 @@ class Process:
             "hyperparameters": list(self.hyperparameters.items()),
             "link": {"kind": type(self.link).__name__.lower(), **vars(self.link)},
             "trend": {"degree": self.trend.degree, "combinations": self.trend.combinations.tolist()},
+            "frame": [self.frame.low.tolist(), self.frame.span.tolist()],
             "variance": self.variance,
         }
 
@@ -71,4 +74,5 @@ class Process:
         combinations = np.array(state["trend"]["combinations"], float)
         trend = Trend(int(state["trend"]["degree"]), combinations if combinations.size else np.eye(0))
         hyperparameters, variance = dict(state["hyperparameters"]), float(state["variance"])
-        return Process(GP(**state["spec"]), categorical, hyperparameters, link, trend, variance)
+        frame = Frame(*np.reshape(np.array(state["frame"], float), (2, len(categorical))))
+        return Process(GP(**state["spec"]), categorical, frame, hyperparameters, link, trend, variance)

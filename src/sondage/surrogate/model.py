@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from sondage.surrogate.mixture import Prediction
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.results import checked
 from sondage.surrogate.validation import Validation, validate
+
+if TYPE_CHECKING:
+    from sondage.surrogate.sensitivity import Sensitivity
 
 REFERENCE_POINTS_PER_BLOCK = 2048
 
@@ -129,6 +132,13 @@ class Surrogate:
         """Leave-one-out figures for the mixture, and in `.members` for each member."""
         with suitable_threads(self.rows):
             return validate(self.pool)
+
+    def sensitivity(self, seed: int = 0) -> "Sensitivity":
+        """First-order and total Sobol indices over the inputs' ranges or laws, with intervals."""
+        from sondage.surrogate.sensitivity import sensitivity
+
+        with suitable_threads(self.rows):
+            return sensitivity(self.pool, self.space, generator(seed))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as JSON, for `sd.load`."""

@@ -1,0 +1,91 @@
+"""Sobol indices of the predicted mean, with intervals from the posterior's sample paths."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import qmc
+
+from sondage.arrays import Array, blocks
+from sondage.errors import InputError
+from sondage.gp.linalg import independent_rows
+from sondage.gp.member import Member
+from sondage.space import Space
+from sondage.surrogate.pool import Pool
+
+REPLICATES, POINTS = 16, 512
+PATHS, ANCHORS = 200, 256
+Function = Callable[[Array], Array]  # from (m, d) points to (functions, m) values
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """Shares of the output's variance, by input: `first` alone, and `total` with its interactions.
+
+    Inputs vary independently, by their laws or evenly over their ranges. Intervals hold with 95% probability.
+    """
+
+    first: dict[str, float]
+    total: dict[str, float]
+    first_interval: dict[str, tuple[float, float]]
+    total_interval: dict[str, tuple[float, float]]
+
+    def __str__(self) -> str:
+        width, form = max(map(len, self.first)), "{:5.1%} ({:5.1%} to {:5.1%})".format
+        return "\n".join(
+            f"{name:{width}}  alone {form(self.first[name], *self.first_interval[name])}"
+            f"  in all {form(self.total[name], *self.total_interval[name])}"
+            for name in sorted(self.total, key=lambda name: -self.total[name])
+        )
+
+
+def evaluations(function: Function, A: Array, B: Array) -> Array:
+    """(d + 2, functions, m) values at A, at B, and at A with each column in turn from B."""
+    return np.array([function(A), function(B), *(function(np.where(i, B, A)) for i in np.eye(A.shape[1], dtype=bool))])
+
+
+def indices(values: Array) -> Array:
+    """(2, functions, d): first-order and total indices, by the estimators of Saltelli et al. (2010) and Jansen."""
+    values = values - values[:2].mean(axis=(0, 2), keepdims=True)
+    changes, variance = values[2:] - values[0], (values[:2] ** 2).mean(axis=(0, 2))
+    return np.asarray((np.mean([values[1] * changes, changes**2 / 2], axis=3) / variance).mT)
+
+
+def paths(member: Member, anchors: Array, count: int, rng: np.random.Generator) -> Function:
+    """Functions drawn from the posterior at the anchors, and kriged between them."""
+    known = member.at(anchors)
+    rows, whitener = independent_rows(known.covariance(known), member.rounding)
+    known, loadings = known.take(rows), rng.standard_normal((count, len(rows))) @ whitener
+
+    def values(X: Array) -> Array:
+        views = (member.at(X[block]) for block in blocks(len(X), 256))
+        return np.hstack([member.link.output(view.mean + loadings @ known.covariance(view)) for view in views])
+
+    return values
+
+
+def sensitivity(pool: Pool, space: Space, rng: np.random.Generator) -> Sensitivity:
+    if not np.ptp(pool.data.y):
+        raise InputError("All results are equal, so there is no variance to share out. Add runs that differ.")
+
+    def mean(X: Array) -> Array:
+        return pool.predict(X).mean[None]
+
+    A, B = map(space.draw, np.hsplit(qmc.Sobol(2 * len(space), rng=rng).random(REPLICATES * POINTS), 2))
+    values = evaluations(mean, A, B)
+    estimate = indices(values)[:, 0]
+    # Parts of a Sobol sequence scatter more than the whole is wrong, so this error is on the safe side.
+    replicates = np.concatenate([indices(part) for part in np.split(values, REPLICATES, axis=2)], axis=1)
+
+    # On the same points, a path's indices differ from the mean's by the surrogate's error and little else.
+    shares = zip(pool.members, rng.multinomial(PATHS, pool.weights), strict=True)
+    drawn = [paths(member, B[-ANCHORS:], count, rng) for member, count in shares if count]
+    errors = np.concatenate([indices(evaluations(each, A[:POINTS], B[:POINTS])) for each in drawn], axis=1)
+    errors -= replicates[:, :1]
+    errors += (
+        replicates.std(axis=1, ddof=1, keepdims=True) / REPLICATES**0.5 * rng.standard_t(REPLICATES - 1, errors.shape)
+    )
+    low, high = np.quantile(errors, [0.025, 0.975], axis=1)
+    ends = (estimate[..., None] + np.stack([np.minimum(low, 0), np.maximum(high, 0)], axis=-1)).clip(0, 1).tolist()
+    first, total = (dict(zip(space.names, row, strict=True)) for row in estimate.clip(0, 1).tolist())
+    return Sensitivity(first, total, *({n: (a, b) for n, (a, b) in zip(space.names, row, strict=True)} for row in ends))
