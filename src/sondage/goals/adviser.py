@@ -171,7 +171,7 @@ class Adviser:
 
     def enough(self) -> str | None:
         """The reason to stop, if the goal has a rule and the runs bear it out. It fits nothing otherwise."""
-        if not self.goal.stops or self._fewest_sites < 2 * self.goal.opening.size(self.region.space):
+        if not self.goal.stops or self._fewest_sites < 4 * len(self.region.space) + 4:
             return None
         if any(np.nanmin(self._results(o)) == np.nanmax(self._results(o)) for o in self.goal.outputs):
             return None

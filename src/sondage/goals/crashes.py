@@ -12,6 +12,7 @@ from sondage.gp.spec import GP
 from sondage.surrogate.pool import Pool
 
 MOST_RUNS = 600
+CAUTION, DISTRUST = 12, 2
 CLASSIFIER = GP("matern32", length_bounds=(0.05, 30))
 
 
@@ -35,6 +36,10 @@ class Crashes:
 
     def log_success(self, X: Array) -> Array:
         return np.asarray(log_ndtr(self.margin(X)))
+
+    def log_discount(self, X: Array) -> Array:
+        """What to multiply a run's gain by. The search presses on the edge, so the plain chance is far too bold."""
+        return np.asarray(CAUTION * log_ndtr(self.pool.predict(X, noise=True).margin(0.0, 1.0) / DISTRUST))
 
     def success(self, X: Array) -> Array:
         return np.exp(self.log_success(X))

@@ -38,7 +38,7 @@ class Opening:
     reach: float | None = None  # spread uncertain inputs evenly over ± this many sds, instead of by their laws
 
     def size(self, space: Space) -> int:
-        return self.per_input * len(space) + self.extra
+        return max(self.per_input * len(space) + self.extra, 4)
 
 
 @dataclass(frozen=True)

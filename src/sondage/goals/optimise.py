@@ -74,7 +74,7 @@ class Front(Answer):
 
 
 class Optimising(Goal):
-    opening: ClassVar[Opening] = Opening(1, 4)
+    opening: ClassVar[Opening] = Opening(1, 1)
 
     def __init__(self, objectives: list[Quantity], constraints: object, min_gain: float | None) -> None:
         self.objectives, self.constraints = objectives, as_limits(constraints)

@@ -18,8 +18,6 @@ STEPS = (0.15, 0.08, 0.03)
 CLIMBS, CLIMB_EVALUATIONS, APART = 2, 15, 0.15
 DIFFERENCE = 1e-5
 SAME_RUN = 1e-7
-# The power of the chance of success by which a gain is multiplied.
-CAUTION = 6
 
 Score = Callable[[Array], Array]
 
@@ -78,7 +76,7 @@ def best_run(
     def score(X: Array) -> Array:
         if not len(X):
             return np.empty(0)
-        caution = CAUTION * crashes.log_success(X) if crashes and not criterion.minds_crashes else 0
+        caution = crashes.log_discount(X) if crashes and not criterion.minds_crashes else 0
         return np.asarray(np.nan_to_num(criterion.score(X), nan=-1e100).clip(-1e100, 1e100) + caution)
 
     if region.listed is not None:
