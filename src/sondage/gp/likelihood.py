@@ -30,6 +30,8 @@ SMALLEST_NUGGET = 1e-13
 # A trend can explain the data exactly; this stands for what rounding leaves.
 SMALLEST_RESIDUAL = 1e-26
 NUGGET = "nugget"
+# Centre and spread of its logarithm. Simulators are mostly exact, so it takes some evidence to call a wiggle noise.
+NUGGET_PRIORS = {"exact": (-20, 7), "noisy": (-4, 1.5)}
 
 
 class Form:
@@ -43,8 +45,7 @@ class Form:
         self.kernel, self.input_warp = spec.kernel_and_warp(data.categorical)
         self.output_warp = OUTPUT_WARPS[spec.output_warp](data.y, spec.trend != "none")
         if data.noise is None:
-            # Simulators are mostly exact, so it takes some evidence to call a wiggle noise.
-            noise = Prior.of(1, -20, 7, log(SMALLEST_NUGGET), log(100))
+            noise = Prior.of(1, *NUGGET_PRIORS[spec.noise_prior], log(SMALLEST_NUGGET), log(100))
         else:
             z = self.output_warp.link(self.output_warp.prior.centre).latent(data.y)
             typical = 2 * log(spread(z))

@@ -18,6 +18,7 @@ OPTIONS = {
     "output_warp": list(OUTPUT_WARPS),
     "input_warp": list(INPUT_WARPS),
     "likelihood": ["restricted", "plain"],
+    "noise_prior": ["exact", "noisy"],
 }
 
 
@@ -26,7 +27,8 @@ class GP:
     """One Gaussian process for `fit(pool=[...])`.
 
     `length_bounds` limits every length scale, as a share of its input's range. A trend that has too
-    few runs to stand on falls back to the next lower one.
+    few runs to stand on falls back to the next lower one. `noise_prior` says where the search for a learnt
+    noise leans when the runs cannot tell.
     """
 
     kernel: str = "matern52"
@@ -36,6 +38,7 @@ class GP:
     input_warp: str = "none"
     likelihood: str = "restricted"
     length_bounds: tuple[float, float] = (0.002, 1000.0)
+    noise_prior: str = "exact"
     name: str = ""
 
     def __post_init__(self) -> None:

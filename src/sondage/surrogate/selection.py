@@ -20,6 +20,7 @@ from sondage.gp.spec import GP
 SMOOTH, PLAIN = GP("squared_exponential"), GP("matern52")
 FITS = 16
 SEARCH_ROWS = 150
+NOISE_IN_DOUBT_ROWS = 40
 # (rows, members that are refitted on that many)
 ROUNDS = ((450, 6), (1500, 3))
 MOST_ROTATED_INPUTS = 12
@@ -81,6 +82,15 @@ def search(data: Data, found: Sequence[Estimate], fits: int) -> list[Estimate]:
     return list(tried.values())
 
 
+def noisy_twins(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
+    """Few runs can be interpolated whether they are noisy or not, so the pool holds both readings."""
+    best = ranked(found)[0].process
+    if data.noise is not None or len(data) > NOISE_IN_DOUBT_ROWS:
+        return []
+    specs = dict.fromkeys(replace(spec, noise_prior="noisy") for spec in (best.spec, SMOOTH))
+    return [estimate(spec, data, best.hyperparameters | {NUGGET: [-3.0]}) for spec in specs]
+
+
 def survivors(estimates: Sequence[Estimate], count: int) -> list[Estimate]:
     """The best few, with the best Matérn and the best unwarped output among them: more rows may favour those."""
     order = ranked(estimates)
@@ -94,6 +104,7 @@ def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:
     found = [estimate(replace(SMOOTH, structure=structure), head) for structure in choices(head)["structure"][:3]]
     found.append(estimate(PLAIN, head))
     found = search(head, found, FITS - len(found))
+    found += noisy_twins(head, found)
     found = best_of_each([*found, *(estimate(spec, head, known) for spec, known in remembered[:3])])
     for rows, count in ROUNDS:
         if len(head) < min(rows, len(data)):
