@@ -16,6 +16,7 @@ PARTS = {
     "speed": "speed.main",
     "reliability": "reliability.main",
     "level-sets": "level_sets.main",
+    "hardest-set": "level_sets.hardest",
     "talk": "level_sets.talk_table",
     "regret": "optimisation.regret",
     "top-designs": "optimisation.top_designs",

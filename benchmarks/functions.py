@@ -59,7 +59,7 @@ def goldstein_price(x, y):
 
 def hartmann(widths, centres):
     def formula(*x):
-        gaps = np.stack(x, axis=-1)[..., None, :] - 1e-4 * np.array(centres)
+        gaps = np.stack(np.broadcast_arrays(*x), axis=-1)[..., None, :] - 1e-4 * np.array(centres)
         return -exp(-(np.array(widths) * gaps**2).sum(axis=-1)) @ [1.0, 1.2, 3.0, 3.2]
 
     return formula

@@ -6,11 +6,12 @@ from scipy.stats import qmc
 
 import sondage as sd
 from benchmarks.functions import GRIEWANK, SUITE
-from benchmarks.trials import measure, show, study_of, table_of
+from benchmarks.trials import by_method, measure, show, study_of, table_of
 
 FUNCTIONS = {name: SUITE[name] for name in ["Hartmann-3", "Hartmann-6", "Styblinski-Tang-4"]} | {"Griewank-4": GRIEWANK}
 PROBLEMS = {f"{name}, {share:.0%}": (name, share) for name in FUNCTIONS for share in (0.1, 0.3)}
-RULES = {"sondage": "misclassification", "sondage, the talk's rule": "variance"}
+ONE_GP = {"pool": [sd.GP("squared_exponential", likelihood="plain")], "weights": [1]}
+TALK, TALK_GP = "sondage, the talk's rule", "sondage, the talk's rule and one GP"
 PUBLISHED = {
     "Hartmann-3": (6.7, 7.3, 8.1),
     "Hartmann-6": (6.2, 6.2, 6.5),
@@ -41,7 +42,8 @@ def answer_from(function, goal, runs):
 def mapped(problem, method, seed):
     function = FUNCTIONS[PROBLEMS[problem][0]]
     unit, true, level = truth(function, PROBLEMS[problem][1])
-    study, simulate = study_of(function, sd.LevelSet("y", below=level, alpha=0, rule=RULES[method]), seed)
+    goal = sd.LevelSet("y", below=level, alpha=0, rule="misclassification" if method == "sondage" else "variance")
+    study, simulate = study_of(function, goal, seed, **(ONE_GP if method == TALK_GP else {}))
     study.run(simulate, budget=20 * function.dimension, progress=False)
     answer = study.result()
     figures = {"misclassified": float((answer.contains(function.scale(unit)) != true).mean())}
@@ -62,14 +64,28 @@ def mapped(problem, method, seed):
 
 
 def main(options):
-    frame = measure("level_sets", mapped, PROBLEMS, RULES, options).drop(columns="seed")
-    own, talk = (
-        frame[frame.method == method].drop(columns="method").groupby("problem", sort=False) for method in RULES
-    )
-    table = own.median()
+    frame = measure("level_sets", mapped, PROBLEMS, ["sondage", TALK, TALK_GP], options)
+    own = frame[frame.method == "sondage"].drop(columns=["method", "seed", "misclassified"]).groupby("problem")
+    table = by_method(frame, "misclassified").join(own.median())
     table["interval holds"] = own["interval holds"].mean()
-    table.insert(1, "misclassified, talk's rule", talk["misclassified"].median())
     show("Level sets after 20 runs per input (medians; misclassified at α = 0, the rest at α = 0.9)", table)
+
+
+def runs_to_find(problem, method, seed, batch=20, most=600):
+    function = FUNCTIONS[PROBLEMS[problem][0]]
+    unit, true, level = truth(function, PROBLEMS[problem][1])
+    study, simulate = study_of(function, sd.LevelSet("y", below=level), seed)
+    for runs in range(batch, most + 1, batch):
+        for run in study.ask(batch):
+            study.tell(run.id, simulate(**run.inputs))
+        if runs >= 20 * function.dimension and study.result().contains(function.scale(unit[true])).mean() >= 0.8:
+            return {"runs": runs}
+    return {"runs": np.inf}
+
+
+def hardest(options):
+    frame = measure("hardest", runs_to_find, ["Hartmann-6, 10%", "Hartmann-6, 30%"], ["sondage"], options, seeds=3)
+    show("Runs, 20 at a time, until the set at α = 0.9 holds 80% of the true one (median)", by_method(frame, "runs"))
 
 
 def iterations(name, method, seed):
@@ -77,8 +93,7 @@ def iterations(name, method, seed):
     function = FUNCTIONS[name]
     unit, true, level = truth(function, 0.3)
     goal = sd.LevelSet("y", below=level, alpha=ALPHAS[method], rule="variance", tolerance=0.001)
-    one = sd.GP("squared_exponential", likelihood="plain")
-    study, simulate = study_of(function, goal, seed, pool=[one], weights=[1])
+    study, simulate = study_of(function, goal, seed, **ONE_GP)
     first = function.scale(qmc.LatinHypercube(function.dimension, seed=seed).random(10 * function.dimension))
     study.add(table_of(first, function(first)))
     study.run(simulate, budget=len(first) + 50, progress=False)
