@@ -6,10 +6,12 @@ from contextlib import closing
 
 import pytest
 
+import sondage as sd
 from sondage.errors import InputError
 from sondage.simulators.folder import RunFolder
 from sondage.simulators.runner import open_runner
 from tests.simulators.helpers import GATED, collect, command_driver, is_gone, simulator, starts, until
+from tests.study.helpers import SIMULATOR, TOML, on_disk, with_solver
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="a job is a POSIX shell script")
 
@@ -113,6 +115,18 @@ def test_one_status_command_serves_all_jobs_for_a_whole_poll_and_cancel_reaches_
     runner.cancel(2)
     assert os.listdir(study / "jobs") == [jobs[1]]
     runner.cancel(1)
+
+
+def test_a_study_cancels_a_waiting_job_with_no_driver_at_work(study):
+    queued(study)
+    commands = "".join(f'{name} = ["./{name}"]\n' for name in SCRIPTS)
+    on_disk(with_solver(study), f"{TOML}{SIMULATOR}[simulator.queue]\n{commands}")
+    (study / "hold").touch()
+    campaign = sd.Study.open(study)
+    campaign.run(budget=2, workers=2, once=True, progress=False)
+    campaign.cancel(1)
+    assert os.listdir(study / "jobs") == [campaign[2].handle]
+    campaign.cancel(2)
 
 
 @pytest.mark.parametrize(

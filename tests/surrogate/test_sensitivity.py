@@ -39,3 +39,5 @@ def test_one_input_has_it_all_and_equal_results_are_refused():
     assert sd.fit([0, 1, 2, 3, 4], [0, 1, 4, 9, 16]).sensitivity().total["x1"] == pytest.approx(1, abs=0.02)
     with pytest.raises(sd.InputError, match="All results are equal"):
         sd.fit([0, 1, 2], [5, 5, 5]).sensitivity()
+    with pytest.raises(sd.InputError, match="no effect of the inputs"):
+        sd.fit([1, 1, 1], [4, 5, 6]).sensitivity()

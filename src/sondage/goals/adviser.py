@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sondage.arrays import Array
+from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.goals.crashes import Crashes
 from sondage.goals.goal import Answer, Belief, Goal
@@ -32,6 +32,7 @@ class Observation:
     id: int
     inputs: Point
     outputs: Mapping[str, float]  # an output that is absent or NaN is missing
+    gave_way: bool = False  # what is missing was sought and could not be had, as opposed to never measured
 
 
 @dataclass(frozen=True)
@@ -109,18 +110,21 @@ class Adviser:
 
     @cached_property
     def _crashes(self) -> Crashes | None:
-        if not len(self._failed):
-            return None
-        return Crashes.learn(self._done, self._failed, self.region.space.categorical)
+        """A run that could not give one of the goal's outputs counts, or the search would go back there for ever."""
+        partial = ~self._complete & np.array([run.gave_way for run in self.history.done], bool)
+        failed = np.vstack([self._done[partial], self._failed])
+        return Crashes.learn(self._done[~partial], failed, self.region.space.categorical) if len(failed) else None
+
+    @cached_property
+    def _complete(self) -> Mask:
+        return np.asarray(np.isfinite([self._results(output) for output in self.goal.outputs]).all(axis=0))
 
     @cached_property
     def _belief(self) -> Belief:
         pools = {output: self.model(output).pool for output in self.goal.outputs}
-        complete = np.isfinite([self._results(output) for output in self.goal.outputs]).all(axis=0)
+        made = self._done[self._complete]
         rows = {x.tobytes(): run.inputs for x, run in zip(self._done, self.history.done, strict=True)}
-        return Belief(
-            pools, self.region, self._crashes, self._done[complete], self._done[:0], rows, self.seed, self._earlier
-        )
+        return Belief(pools, self.region, self._crashes, made, made[:0], rows, self.seed, self._earlier)
 
     def _earlier(self) -> Belief:
         return replace(self, history=replace(self.history, done=self.history.done[:-1]), memory=self._inherited)._belief

@@ -11,6 +11,7 @@ from sondage.goals.goal import Answer, Belief, Criterion, Goal, Opening
 from sondage.goals.population import as_correlation, copula_root
 from sondage.goals.quantities import Limit
 from sondage.goals.settings import optional_positive
+from sondage.goals.wording import tie_warning
 from sondage.names import match
 from sondage.space import Space
 
@@ -30,6 +31,7 @@ class Failure(Answer):
     surrogate_error: float  # more runs lower it
     sampling_error: float
     crash_bounds: tuple[float, float] | None  # if crashed runs are safe, and if they are failures; until told which
+    ties: int  # runs whose result is exactly the threshold
 
     @property
     def reliability_index(self) -> float:
@@ -55,7 +57,7 @@ class Failure(Answer):
                 "Some runs crashed. The probability is {:.3g} if such runs are safe, and {:.3g} if they are failures. "
                 "Say which with crashes = 'safe', 'failure' or 'unrelated'.".format(*self.crash_bounds)
             )
-        return lines
+        return lines + tie_warning(self.ties)
 
 
 class FailureProbability(Goal):
@@ -116,10 +118,12 @@ class FailureProbability(Goal):
         if belief.crashes and not self.crashes:
             least = self._reliability(belief, "safe").estimate()
             bounds = (min(least.probability, found.probability), found.probability)
-        interval, sign = (min(least.low, found.low), found.high), "≤" if self.event.quantity.worse > 0 else "≥"
-        condition, errors = f"{self.outputs[0]} {sign} {self.event.level:g}", (found.surrogate_sd, found.sampling_sd)
+        interval, errors = (min(least.low, found.low), found.high), (found.surrogate_sd, found.sampling_sd)
+        condition = f"{self.outputs[0]} {self.event.comparison}"
         probability, explored = found.probability or found.high, reliability.exploration.complete
-        return Failure(condition, probability, interval, not found.probability, explored, *errors, bounds)
+        return Failure(
+            condition, probability, interval, not found.probability, explored, *errors, bounds, reliability.ties
+        )
 
     def enough(self, belief: Belief, answer: Callable[[], Failure]) -> str | None:
         """A model that has not seen a branch is sure of a wrong answer, so its interval alone is not trusted."""

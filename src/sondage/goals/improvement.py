@@ -19,6 +19,7 @@ from sondage.goals.opening import distances
 from sondage.goals.quantities import Limit, Quantity
 from sondage.goals.response import response
 from sondage.goals.search import untaken
+from sondage.goals.ties import is_tied, levelled
 from sondage.surrogate.mixture import Mixture
 
 CANDIDATES = 512
@@ -55,8 +56,22 @@ class Prospects:
 
     def _feasible(self, X: Array) -> Mask:
         # A run shows whether it meets a constraint; a risk is only ever inferred, so the answer wants more.
-        needed = SURE if self.fine and self.space.uncertain.any() else 0.0
-        return np.asarray((self._margins(X) >= needed).all(axis=0))
+        met = self._margins(X) >= (SURE if self.fine and self.space.uncertain.any() else 0.0)
+        return np.asarray((met | self._tied(X)).all(axis=0))
+
+    def _tied(self, X: Array) -> Mask:
+        """(constraints, m)"""
+        tied = np.zeros((len(self.limits), len(X)), bool)
+        for i, (limit, each) in enumerate([] if self.space.uncertain.any() else self.limits):
+            tied[i] = is_tied(X, each.pool, limit)
+        return tied
+
+    def constrained(self, design: Array) -> dict[str, float]:
+        """The value of each constraint's quantity, by the constraint's title."""
+        return {
+            limit.title(self.space): limit.level if tied else float(each.predict(design).mean[0])
+            for (limit, each), tied in zip(self.limits, self._tied(design)[:, 0], strict=True)
+        }
 
     @cached_property
     def feasible(self) -> tuple[Array, Array]:
@@ -67,6 +82,8 @@ class Prospects:
     @cached_property
     def front(self) -> tuple[Array, Array]:
         X, losses = self.feasible
+        if self.fine and len(X) and not self.space.uncertain.any():
+            losses = np.transpose([levelled(X, each.pool) for each in self.objectives]) * self.sides
         kept = undominated(losses)
         return X[kept], losses[kept]
 

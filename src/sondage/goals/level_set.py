@@ -9,6 +9,7 @@ from sondage.goals.goal import Answer, Belief, Criterion, Goal, Opening
 from sondage.goals.quantities import Limit
 from sondage.goals.risk import Risk
 from sondage.goals.settings import level_of_caution, optional_positive
+from sondage.goals.wording import tie_warning
 from sondage.names import match
 from sondage.space import Space
 
@@ -22,6 +23,7 @@ class SafeSet(Answer):
     volume: float  # of the cautious set
     volume_interval: tuple[float, float]  # holds the true set's with 95% probability
     misclassified: float  # the volume that the model's best guess is expected to put on the wrong side
+    ties: int  # runs whose result is exactly the threshold
     _contains: Callable[[Any], Mask] = field(repr=False, compare=False)
 
     def contains(self, X: Any) -> Mask:
@@ -35,6 +37,7 @@ class SafeSet(Answer):
         return [
             f"{found} be taken to keep {self.condition}{each}.",
             f"The true share is {low:.1%} to {high:.1%} (95% interval); about {self.misclassified:.1%} is in doubt.",
+            *tie_warning(self.ties),
         ]
 
 
@@ -87,7 +90,8 @@ class LevelSet(Goal):
         from sondage.goals.mapping import Map
 
         known, condition = Map(belief, self.limit, self.alpha, fine=True), self.limit.title(belief.region.space)
-        return SafeSet(condition, self.alpha, known.volume, known.interval(), known.misclassified, known.contains)
+        volumes = known.volume, known.interval(), known.misclassified
+        return SafeSet(condition, self.alpha, *volumes, known.ties, known.contains)
 
     def enough(self, belief: Belief, answer: Callable[[], SafeSet]) -> str | None:
         from sondage.goals.mapping import Map

@@ -12,6 +12,7 @@ from sondage.goals.doubt import Doubt, mass_draws
 from sondage.goals.goal import Belief, Criterion
 from sondage.goals.quantities import Limit
 from sondage.goals.response import response
+from sondage.goals.ties import inclusive, tied_runs
 from sondage.gp.linalg import suitable_threads
 from sondage.surrogate.mixture import Mixture
 
@@ -23,8 +24,10 @@ STARTS = 96
 
 class Map:
     def __init__(self, belief: Belief, limit: Limit, alpha: float, fine: bool = False) -> None:
-        self.belief, self.limit, self.alpha, self.space = belief, limit, alpha, belief.region.space
+        self.belief, self.alpha, self.space = belief, alpha, belief.region.space
         self.response, self.risky = response(belief, limit.quantity, fine), bool(self.space.uncertain.any())
+        self.ties = 0 if self.risky else len(tied_runs(self.response.pool, limit))
+        self.limit = inclusive(limit, self.response.pool) if self.ties else limit
         # The answer keeps its points from step to step, so that a change of volume is not sampling error.
         rng = np.random.default_rng([belief.seed, 4]) if fine else belief.random(2)
         self.X = nominal(belief.region.reference(POPULATION[fine][self.risky], rng), self.space)

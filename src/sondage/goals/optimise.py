@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from sondage.arrays import Array
@@ -12,8 +13,9 @@ from sondage.goals.goal import Answer, Belief, Criterion, Goal, Opening
 from sondage.goals.quantities import Limit, Quantity, as_limits
 from sondage.goals.risk import Risk, as_risk
 from sondage.goals.settings import level_of_caution, optional_positive, output_name, output_names
+from sondage.goals.wording import figure
 from sondage.names import listing, match
-from sondage.space import Space, Value
+from sondage.space import Real, Space, Value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +25,16 @@ if TYPE_CHECKING:
 NONE_FEASIBLE = "No design is known to lie within the bounds and meet the constraints. The next runs look for one."
 
 
+@dataclass(frozen=True, kw_only=True)
+class Designed(Answer):
+    _scales: dict[str, float] = field(default_factory=dict, repr=False, compare=False)  # how much each figure varies
+
+    def _shown(self, name: str, value: object, digits: int = 6) -> str:
+        return figure(value, self._scales.get(name, 0), digits)
+
+
 @dataclass(frozen=True)
-class Optimum(Answer):
+class Optimum(Designed):
     """The model's best design. `inputs`, `value` and `std` are None while no feasible design is known."""
 
     objective: str
@@ -37,14 +47,11 @@ class Optimum(Answer):
     def sentences(self) -> list[str]:
         if self.inputs is None:
             return [NONE_FEASIBLE]
-        shown = (
-            f"{name} = {value:.6g}" if type(value) is float else f"{name} = {value}"
-            for name, value in self.inputs.items()
-        )
+        shown = (f"{name} = {self._shown(name, value)}" for name, value in self.inputs.items())
         return [
             f"The best design has {listing(shown, 200)}.",
-            f"There, {self.objective} is expected to be {self.value:.6g} ± {self.std:.2g}.",
-            *(f"It keeps {limit}, at {value:.6g}." for limit, value in self.constraints.items()),
+            f"There, {self.objective} is expected to be {self._shown(self.objective, self.value)} ± {self.std:.2g}.",
+            *(f"It keeps {limit}, at {self._shown(limit, value)}." for limit, value in self.constraints.items()),
             *(
                 []
                 if self.gain is None
@@ -54,7 +61,7 @@ class Optimum(Answer):
 
 
 @dataclass(frozen=True)
-class Front(Answer):
+class Front(Designed):
     designs: list[dict[str, Value]]  # the rows of `front`
     gain: float | None  # the growth in hypervolume expected at the most promising design, as a share
 
@@ -68,7 +75,8 @@ class Front(Answer):
     def sentences(self) -> list[str]:
         if not self.designs:
             return [NONE_FEASIBLE]
-        table = self.front.to_string(index=False, float_format="{:.5g}".format, max_rows=20)
+        formats: Any = {name: partial(self._shown, name, digits=5) for name in self.designs[0]}
+        table = self.front.to_string(index=False, formatters=formats, max_rows=20)
         growth = f"The most promising design to try should grow the front's hypervolume by {self.gain:.2%}."
         return [f"Designs that no other beats: {len(self.designs)}.", table, growth]
 
@@ -100,6 +108,15 @@ class Optimising(Goal):
 
     def criterion(self, belief: Belief) -> Criterion:
         return self._prospects(belief).criterion()
+
+    def _scales(self, belief: Belief) -> dict[str, float]:
+        """By the names and titles that an answer uses."""
+        space, spreads = belief.region.space, {output: pool.spread for output, pool in belief.pools.items()}
+        titles = {q.title(space): spreads[q.output] for q in self.objectives}
+        titles |= {limit.title(space): spreads[limit.quantity.output] for limit in self.constraints}
+        return (
+            spreads | titles | {n: kind.high - kind.low for n, kind in space.inputs.items() if isinstance(kind, Real)}
+        )
 
     def _little_to_gain(self, belief: Belief) -> bool:
         gain = self._prospects(belief).gain()
@@ -148,10 +165,9 @@ class Single(Optimising):
         best, title = prospects.recommended(), self.objectives[0].title(space)
         if not len(best):
             return Optimum(title, None, None, None, {}, None)
-        law = prospects.objectives[0].predict(best)
-        limits = {limit.title(space): float(each.predict(best).mean[0]) for limit, each in prospects.limits}
+        law, limits = prospects.objectives[0].predict(best), prospects.constrained(best)
         inputs, gain = decoded_designs(best, belief)[0], self._prospects(belief).gain()
-        return Optimum(title, inputs, float(law.mean[0]), float(law.std[0]), limits, gain)
+        return Optimum(title, inputs, float(law.mean[0]), float(law.std[0]), limits, gain, _scales=self._scales(belief))
 
     def state(self) -> dict[str, Any]:
         own = {"kind": self.kind, "output": self.objectives[0].output, "rule": self.rule, "alpha": self.alpha}
@@ -214,7 +230,7 @@ class Pareto(Optimising):
             design | {q.output: q.worse * loss for q, loss in zip(self.objectives, row, strict=True)}
             for design, row in zip(decoded_designs(X, belief), losses.tolist(), strict=True)
         ]
-        return Front(rows, self._prospects(belief).gain() or 0.0)
+        return Front(rows, self._prospects(belief).gain() or 0.0, _scales=self._scales(belief))
 
     def state(self) -> dict[str, Any]:
         low, high = ([q.output for q in self.objectives if q.worse == side] for side in (1, -1))

@@ -35,6 +35,8 @@ def copula_root(space: Space, correlation: Correlation) -> Array:
     matrix = np.eye(len(space))
     for *names, value in correlation:
         i, j = (space.names.index(match(name, uncertain, "uncertain input")) for name in names)
+        if i == j:
+            raise InputError(f"A correlation names {names[0]} twice. Give two different inputs.")
         if matrix[i, j]:
             raise InputError(f"The correlation of {names[0]} and {names[1]} is given twice. Give each pair once.")
         matrix[i, j] = matrix[j, i] = 2 * np.sin(np.pi * value / 6)

@@ -47,8 +47,12 @@ class Limit:
         level = finite(above if below is None else below, "The threshold")
         return Limit(Quantity(output_name(output), -1.0 if below is None else 1.0, as_risk(risk)), level)
 
+    @property
+    def comparison(self) -> str:
+        return f"{'≤' if self.quantity.worse > 0 else '≥'} {self.level:.12g}"
+
     def title(self, space: Space) -> str:
-        return f"{self.quantity.title(space)} {'≤' if self.quantity.worse > 0 else '≥'} {self.level:g}"
+        return f"{self.quantity.title(space)} {self.comparison}"
 
     def state(self) -> dict[str, Any]:
         output, risk = self.quantity.output, self.quantity.risk
@@ -57,7 +61,7 @@ class Limit:
 
     def __repr__(self) -> str:
         output, risk = self.quantity.output, f", risk={self.quantity.risk!r}" * bool(self.quantity.risk)
-        return f"{'Below' if self.quantity.worse > 0 else 'Above'}({output!r}, {self.level:g}{risk})"
+        return f"{'Below' if self.quantity.worse > 0 else 'Above'}({output!r}, {self.level:.12g}{risk})"
 
 
 def Below(output: str, limit: float, *, risk: Risk | None = None) -> Limit:

@@ -13,6 +13,7 @@ from sondage.goals.goal import Belief, Criterion
 from sondage.goals.quantities import Limit
 from sondage.goals.rare import Proposal, adapted
 from sondage.goals.response import Response
+from sondage.goals.ties import inclusive, tied_runs
 
 SEARCH_POINTS, DOUBTFUL, STARTS = 2048, 384, 128
 REPLICATES, POINTS_PER_REPLICATE, DRAWN_POINTS = 8, 8192, 1024
@@ -36,8 +37,9 @@ class Reliability:
     """`crashes` says whether a point where runs crash counts as "failure" or "safe", or is "unrelated"."""
 
     def __init__(self, belief: Belief, event: Limit, copula_root: Array, crashes: str) -> None:
-        self.belief, self.event, self.copula_root = belief, event, copula_root
-        self.response = Response(belief.pools[event.quantity.output])
+        pool = belief.pools[event.quantity.output]
+        self.belief, self.event, self.copula_root = belief, inclusive(event, pool), copula_root
+        self.response, self.ties = Response(pool), len(tied_runs(pool, event))
         known = belief.crashes if crashes != "unrelated" else None
         self.crashes, self.crash_fails = known, crashes == "failure"
 

@@ -8,7 +8,7 @@ import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -144,6 +144,12 @@ class QueueRunner(WatchingRunner):
     def resume(self, folder: RunFolder) -> Watch | None:
         job = self._job(folder)
         return _JobWatch(self, folder, job) if job and not folder.has("stop") else super().resume(folder)
+
+    def withdraw(self, folders: Iterable[RunFolder]) -> None:
+        """Take an earlier driver's unfinished jobs out of the queue."""
+        for folder in folders:
+            if not folder.result() and (watch := self.resume(folder)):
+                watch.stop()
 
     def look(self) -> list[tuple[int, Outcome]]:
         jobs = [watch for watch in self.watches.values() if isinstance(watch, _JobWatch)]

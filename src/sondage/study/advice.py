@@ -32,7 +32,7 @@ class Advice:
                 "no code. Give it again, as in Study.open(path, rules=[...])."
             )
         history = History(
-            [Observation(run.id, run.inputs, run.outputs) for run in ledger.having("done")],
+            [Observation(run.id, run.inputs, run.outputs, bool(run.reason)) for run in ledger.having("done")],
             [run.inputs for run in ledger.having("failed")],
             [run.inputs for run in ledger.having("lost", "blank")],
         )

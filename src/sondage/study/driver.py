@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sondage.errors import InputError, SondageError
+from sondage.names import listing
 from sondage.simulators.outcome import Outcome
 from sondage.simulators.runner import Runner
 from sondage.study.core import Core
 from sondage.study.events import Ended, Event, Faulted, Inputs, Marked, Started, Stopped
-from sondage.study.ledger import Ledger
+from sondage.study.ledger import EXHAUSTED, Ledger
 from sondage.study.progress import Progress, in_words, printable
 
 # Seconds before each retry of a run after a fault. After the last, the run is lost.
@@ -139,7 +140,7 @@ class Driver:
     def _choose(self, count: int) -> list[tuple[int, Inputs]]:
         runs, reason = self.core.choose(count, driven=True, may_lag=self.workers > 1)
         if not runs:
-            self.reason = reason or "every run that can be made has been made"
+            self.reason = reason or EXHAUSTED
         return [(run.id, run.inputs) for run in runs]
 
     def _launch(self, starts: Sequence[tuple[int, Inputs]]) -> None:
@@ -175,6 +176,7 @@ class Driver:
             return
         with self.journal.reading() as ledger:
             run = replace(ledger.run(run_id))
+            absent = self._never_given(ledger) if run.status == "done" else []
             self._count(ledger)
         if run.status == "pending":
             self.progress.say(in_words(replace(run, status="will be tried again")))
@@ -182,11 +184,21 @@ class Driver:
         self.progress.say(in_words(run), is_routine=run.status == "done" and not run.reason)
         self.reason, self.last_ended = None, run_id
         self.losses = [*self.losses, run.reason] if run.status == "lost" else []
+        if absent:
+            self.error = SondageError(
+                f"No run has given {listing(absent)}, which the goal needs. Mend the simulator or the goal and run "
+                f"again: the other results are kept.\n{printable(run.reason)}"
+            )
         if len(self.losses) >= MOST_LOST_IN_A_ROW:
             self.error = SondageError(
                 f"{len(self.losses)} runs in a row were lost to faults, each after {len(RETRY_PAUSES)} retries. "
                 f"They cost no budget. Mend the cause and run again.\n{printable(run.reason)}"
             )
+
+    def _never_given(self, ledger: Ledger) -> list[str]:
+        """The goal's outputs that no run has. They are looked for every few runs, so that a user can press on."""
+        absent = [name for name in self.core.plan(ledger).goal.outputs if name not in ledger.outputs]
+        return absent if absent and not len(ledger.driven("done")) % MOST_FIRST_FAILURES else []
 
     def _conclude(self) -> None:
         if self.error:

@@ -98,5 +98,10 @@ def _added(run_id: int, row: Row) -> Added:
     status: Ending = "failed" if report.failure is not None else "done" if report.outputs else "blank"
     inputs: Inputs = dict(report.inputs)
     return Added(
-        id=run_id, inputs=inputs, status=status, outputs=report.outputs, reason=report.failure or "", key=row.key
+        id=run_id,
+        inputs=inputs,
+        status=status,
+        outputs=report.outputs,
+        reason=report.failure or report.gaps,
+        key=row.key,
     )

@@ -12,6 +12,7 @@ STATUSES = ("done", "failed", "pending", "blank", "lost", "cancelled", "withdraw
 COUNTED = ("done", "failed", "pending", "blank")
 # The runs that the search knows to have been made.
 TRIED = ("done", "failed", "lost", "blank")
+EXHAUSTED = "every run that can be made has been made"
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The user's word on runs: cancelling, withdrawing, retrying, and keeping or dropping after a change."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from sondage.errors import InputError
 from sondage.study.core import Core
@@ -57,9 +58,17 @@ def settle(core: Core, drop: bool) -> None:
 
 
 def _stop(core: Core, run_ids: Sequence[int]) -> None:
-    """End their programs, even if no driver is there to do it."""
+    """End their programs and queue jobs, even if no driver is there to do it."""
     from sondage.simulators.folder import RunFolder
 
-    for run_id in run_ids:
-        if core.home:
-            RunFolder.of(core.home.folder, int(run_id)).stop()
+    if core.home is None:
+        return
+    folders = [RunFolder.of(core.home.folder, int(run_id)) for run_id in run_ids]
+    with suppress(InputError):  # Away from the queue's programs, a stopped job still ends as soon as it begins.
+        simulator = core.home.simulator
+        if simulator and simulator.settings.queue and not core.home.journal.has_driver():
+            from sondage.simulators.queues import QueueRunner
+
+            QueueRunner(simulator, simulator.settings.queue).withdraw(folders)
+    for folder in folders:
+        folder.stop()

@@ -24,6 +24,7 @@ class Report:
     outputs: Outputs = field(default_factory=dict)
     failure: str | None = None
     inputs: Mapping[str, Any] = field(default_factory=dict)  # those that were really set, if they are known
+    gaps: str = ""  # the outputs that were sought and could not be had, in words
 
     @property
     def is_blank(self) -> bool:
@@ -49,7 +50,8 @@ def report_of(given: Any, inputs: Any, needed: Sequence[str], known: Sequence[st
             raise unknown(name, others.values(), "name")
     outputs = {name: value for name, value in values.items() if math.isfinite(value)}
     failure = None if outputs else "; ".join(f"{name} is {value}" for name, value in values.items())
-    return Report(outputs, failure, settings_of(inputs))
+    gaps = "; ".join(f"{name} is {values[name]}" for name in needed if name in values.keys() - outputs.keys())
+    return Report(outputs, failure, settings_of(inputs), gaps)
 
 
 def settings_of(inputs: Any) -> Mapping[str, Any]:
@@ -99,7 +101,7 @@ def events_for(run: Run, report: Report, space: Callable[[], Space], correct: bo
     outputs = (run.outputs if run.status == "done" else {}) | report.outputs
     if run.status == "done" and outputs == run.outputs:
         return amended
-    return [*amended, Ended(id=run.id, status="done", outputs=outputs, seconds=run.seconds)]
+    return [*amended, Ended(id=run.id, status="done", outputs=outputs, reason=report.gaps, seconds=run.seconds)]
 
 
 def _settings(run: Run, report: Report, space: Space) -> Inputs:

@@ -119,7 +119,7 @@ def _report(readings: dict[str, float | str], status: str, reason: str) -> Repor
     outputs = {name: value for name, value in readings.items() if isinstance(value, float)}
     if _FAILED.fullmatch(status) or (readings and not outputs):
         return Report(failure=reason or ("" if outputs else listing(readings.values())) or status)
-    return Report(outputs)
+    return Report(outputs, gaps="; ".join(value for value in readings.values() if isinstance(value, str)))
 
 
 def refuse_repeats(rows: Sequence[Row], what: str) -> None:

@@ -14,7 +14,7 @@ from sondage.names import listing
 from sondage.study.core import Core
 from sondage.study.home import shown
 from sondage.study.journal_file import PRIVATE
-from sondage.study.ledger import STATUSES, TRIED, Ledger
+from sondage.study.ledger import EXHAUSTED, STATUSES, TRIED, Ledger
 from sondage.study.progress import in_words
 
 # Up to this many results, a fit takes about as long as loading the code for it.
@@ -82,6 +82,8 @@ class Status:
         return lines + self.failures[-FAILURES_SHOWN:]
 
     def _outlook(self, found: Findings) -> str:
+        if self.stopped == EXHAUSTED:
+            return "More runs need wider bounds, finer steps or more candidates."
         if found.enough:
             return f"More runs are not worthwhile: {found.enough}."
         if found.runs < RUNS_PER_INPUT * len(self.inputs):

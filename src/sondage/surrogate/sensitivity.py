@@ -73,6 +73,8 @@ def sensitivity(pool: Pool, space: Space, rng: np.random.Generator) -> Sensitivi
 
     A, B = map(space.draw, np.hsplit(qmc.Sobol(2 * len(space), rng=rng).random(REPLICATES * POINTS), 2))
     values = evaluations(mean, A, B)
+    if not np.ptp(values[:2]):
+        raise InputError("The model finds no effect of the inputs to share out. Add runs at other settings.")
     estimate = indices(values)[:, 0]
     # Parts of a Sobol sequence scatter more than the whole is wrong, so this error is on the safe side.
     replicates = np.concatenate([indices(part) for part in np.split(values, REPLICATES, axis=2)], axis=1)
