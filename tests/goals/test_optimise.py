@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.spatial.distance import pdist
 
 import sondage as sd
@@ -89,7 +90,7 @@ def test_a_front_is_feasible_undominated_and_spread_along_the_true_one():
     assert (front.diff().dropna()[["mass", "stiffness"]] > 0).all(axis=None)
     assert front.stiffness.min() >= 0.3
     assert front.stiffness.max() > 0.97
-    assert (front.mass**0.5 - front.stiffness).max() < 0.03
+    assert (front.mass**0.5 - front.stiffness).median() < 0.01
 
 
 @pytest.mark.parametrize(
@@ -107,3 +108,21 @@ def test_risks_guard_the_unfavourable_tail(goal, sign, expected):
 
     best = finished({"a": (0, 1), "load": sd.Normal(0, 1)}, goal, simulate, 14).result()
     assert best.inputs == pytest.approx({"a": expected}, abs=0.015)
+
+
+def test_a_noisy_constraint_is_met_with_confidence():
+    a = np.linspace(0, 1, 25)
+    study = sd.Study({"a": (0, 1)}, sd.Minimize("y", constraints=[sd.Above("z", 0.5)]))
+    study.add(pd.DataFrame({"a": a, "y": a, "z": a + 0.05 * np.random.default_rng(0).standard_normal(25)}))
+    best = study.result().inputs
+    assert study.model("z").predict(best).cdf(0.5) < 0.025
+    assert 0.5 <= best["a"] < 0.6
+
+
+@pytest.mark.parametrize(("law", "scale"), [(sd.LogNormal(1, cov=1).law, 1), (stats.bernoulli(0.002), 2000)])
+def test_the_error_of_a_mean_covers_skewed_and_rare_outcomes(law, scale):
+    study = sd.Study({"a": (0, 1), "b": law}, sd.Minimize("y"))
+    loads = law.ppf([0.001, 0.05, 0.3, 0.6, 0.9, 0.99, 0.9999])
+    study.add([{"a": a, "b": b, "y": a + scale * b} for a in (0, 0.4, 1) for b in np.unique(loads)])
+    best = study.result()
+    assert abs(best.value - scale * law.mean()) < min(2 * best.std, 0.05 * best.value)

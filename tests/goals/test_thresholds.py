@@ -122,3 +122,8 @@ def test_crashes_give_both_bounds_until_their_meaning_is_told():
         told.add(study.runs.drop(columns="id"))
         assert told.result().crash_bounds is None
         assert told.result().probability == pytest.approx(truth, rel=0.15)
+
+
+def test_two_runs_claim_nothing_about_a_probability():
+    study = finished(PLANE, sd.FailureProbability("g", above=5), lambda x, y: x + y**2, 2)
+    assert study.result().interval == (0, 1)

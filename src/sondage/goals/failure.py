@@ -119,8 +119,11 @@ class FailureProbability(Goal):
             least = self._reliability(belief, "safe").estimate()
             bounds = (min(least.probability, found.probability), found.probability)
         interval, errors = (min(least.low, found.low), found.high), (found.surrogate_sd, found.sampling_sd)
+        if len(belief.made) < self.opening.size(belief.region.space):
+            # So few runs cannot even tell how far the model is to be trusted.
+            interval = (0.0, 1.0)
         condition = f"{self.outputs[0]} {self.event.comparison}"
-        probability, explored = found.probability or found.high, reliability.exploration.complete
+        probability, explored = found.probability or interval[1], reliability.exploration.complete
         return Failure(
             condition, probability, interval, not found.probability, explored, *errors, bounds, reliability.ties
         )

@@ -32,6 +32,7 @@ MOST_FRONT_POINTS = 100
 CORNER_MARGIN = 0.5
 # A design that was not run must meet each constraint by this normal score (97.7%), and beat the rest by one sd.
 SURE, CAUTION_SDS = 2.0, 1.0
+EXACT = 1e-4
 
 
 class Prospects:
@@ -55,8 +56,11 @@ class Prospects:
         return X[np.sort(np.unique(nominal(X, self.space), axis=0, return_index=True)[1])]
 
     def _feasible(self, X: Array) -> Mask:
-        # A run shows whether it meets a constraint; a risk is only ever inferred, so the answer wants more.
-        met = self._margins(X) >= (SURE if self.fine and self.space.uncertain.any() else 0.0)
+        margins = self._margins(X)
+        met = margins >= (SURE if self.fine else 0.0)
+        # An exact run shows that it meets a constraint, however narrowly. A noisy one or a risk is only inferred.
+        for i, (_, each) in enumerate(self.limits if self.fine and not self.space.uncertain.any() else []):
+            met[i] |= (margins[i] >= 0) & (each.predict(X).std < EXACT * each.pool.spread)
         return np.asarray((met | self._tied(X)).all(axis=0))
 
     def _tied(self, X: Array) -> Mask:

@@ -13,7 +13,7 @@ from scipy.stats import qmc
 from sondage.arrays import Array, blocks
 from sondage.goals.goal import Belief
 from sondage.goals.quantities import Limit, Quantity
-from sondage.goals.risk import Mean, Risk
+from sondage.goals.risk import Mean
 from sondage.goals.risk_paths import ANCHORS, RiskPaths, RiskView
 from sondage.gp.links import Affine, Link
 from sondage.gp.member import View
@@ -23,8 +23,8 @@ from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool, joint_draws
 
 NUMBERS_PER_BLOCK = 200_000
-# Outcomes in the tail that decides a risk: few to steer the search, more for the answer.
-ROUGH_TAIL, FINE_TAIL = 6, 48
+# Outcomes in the tail that decides a risk, and in all: few to steer the search, more for the answer.
+ROUGH, FINE = (6, 2 * ANCHORS), (48, 512)
 MOST_OUTCOMES = 16_384
 MOST_RISK_MEMBERS = 3
 
@@ -98,15 +98,17 @@ def _linearised(
 
 
 class RiskResponse(Response):
-    def __init__(self, pool: Pool, risk: Risk, worse: float, space: Space, tail: int, rng: np.random.Generator) -> None:
+    def __init__(self, pool: Pool, quantity: Quantity, space: Space, fine: bool, rng: np.random.Generator) -> None:
         kept = np.argsort(-pool.weights, kind="stable")[:MOST_RISK_MEMBERS]
         super().__init__(
             Pool([pool.members[j] for j in kept], pool.weights[kept] / pool.weights[kept].sum(), pool.data)
         )
         self.links = [Affine(0.0, 1.0)] * len(kept)
-        self.cost = min(1 << max(int(tail / risk.tail) - 1, 2 * ANCHORS - 1).bit_length(), MOST_OUTCOMES)
+        tail, fewest = FINE if fine else ROUGH
+        needed = max(int(tail / (quantity.risk or Mean()).tail), fewest)
+        self.cost = min(1 << (needed - 1).bit_length(), MOST_OUTCOMES)
         sample = outcomes(space, self.cost, rng)
-        self.paths = [RiskPaths(member, risk, worse, space.uncertain, sample, rng) for member in self.pool.members]
+        self.paths = [RiskPaths(member, quantity, space.uncertain, sample, fine, rng) for member in self.pool.members]
 
     def view(self, member: int, X: Array) -> RiskView:
         return self.paths[member].at(X)
@@ -139,7 +141,4 @@ def outcomes(space: Space, count: int, rng: np.random.Generator) -> Array:
 
 def response(belief: Belief, quantity: Quantity, fine: bool = False) -> Response:
     pool, space = belief.pools[quantity.output], belief.region.space
-    if not space.uncertain.any():
-        return Response(pool)
-    tail = FINE_TAIL if fine else ROUGH_TAIL
-    return RiskResponse(pool, quantity.risk or Mean(), quantity.worse, space, tail, belief.random(1))
+    return RiskResponse(pool, quantity, space, fine, belief.random(1)) if space.uncertain.any() else Response(pool)

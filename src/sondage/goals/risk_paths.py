@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from sondage.arrays import Array, Indices, Mask
-from sondage.goals.risk import Risk
+from sondage.goals.quantities import Quantity
+from sondage.goals.risk import Mean
 from sondage.gp.linalg import independent_rows
 from sondage.gp.member import Member, View
 
 ANCHORS = 16
 PATHS = 32
+PARTS = 4
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,13 @@ class RiskView:
 
 
 class RiskPaths:
+    """With `fine`, variances include the error of taking the risk over a sample, which no run can lower."""
+
     def __init__(
-        self, member: Member, risk: Risk, worse: float, uncertain: Mask, sample: Array, rng: np.random.Generator
+        self, member: Member, quantity: Quantity, uncertain: Mask, sample: Array, fine: bool, rng: np.random.Generator
     ) -> None:
-        self.member, self.risk, self.worse, self.uncertain, self.sample = member, risk, worse, uncertain, sample
+        self.member, self.risk, self.worse = member, quantity.risk or Mean(), quantity.worse
+        self.uncertain, self.sample, self.fine = uncertain, sample, fine
         # The same antithetic draws at every design make R a smooth function of x.
         draws = rng.standard_normal((PATHS // 2, ANCHORS + len(sample)))
         self.shared, self.own = np.split(np.vstack([draws, -draws]), [ANCHORS], axis=1)
@@ -80,6 +85,9 @@ class RiskPaths:
         # The linear part of the variance is exact, and only what is left comes from the few paths.
         linear, left = root @ by_latent, risks - deviations @ by_latent
         variance = linear @ linear + np.sum((rest * by_latent) ** 2) + left.var()
+        if self.fine:
+            # Parts of a Sobol sample scatter more than the whole is wrong, so this error is on the safe side.
+            variance += self.risk(self.worse * link.output(view.mean).reshape(PARTS, -1)).var(ddof=1) / PARTS
         loadings = np.zeros(ANCHORS)
         loadings[order] = linear @ whitener
         floor = view.variance.min() / len(X) * by_latent.sum() ** 2 + 1e-300
