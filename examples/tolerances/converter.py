@@ -74,7 +74,7 @@ def design():
     rows = []
     for candidate in [tuple(found.inputs.values()), *grid(6)]:
         built = built_converters(candidate, 32)
-        rows.append([*candidate, WORST_TENTH(built.ripple.to_numpy()), built.rise.mean()])
+        rows.append([*candidate, float(WORST_TENTH(built.ripple.to_numpy())), built.rise.mean()])
     table = pd.DataFrame(rows, columns=[*DESIGN, "ripple", "rise"])
     best = table[1:].query("rise <= 80e-6").nsmallest(1, "ripple")
     print(f"Brute force, {32 * len(table)} runs: that design, then the best feasible one of a grid.")
