@@ -3,9 +3,10 @@
 import subprocess
 import sys
 import time
+from itertools import product
 
 import numpy as np
-import pandas as pd
+from scipy.stats import qmc
 
 import sondage as sd
 from benchmarks import optimisers, peers
@@ -26,7 +27,13 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 """
 
 
-def timed(task, least=0.5):
+def design(function, runs, seed):
+    """A plain Latin hypercube: optimising a large one would take longer than the fits."""
+    X = function.scale(qmc.LatinHypercube(function.dimension, seed=seed).random(runs))
+    return X, function(X)
+
+
+def timed(task, least=0.3):
     """The task's result, and its quickest time over repeats that fill `least` seconds."""
     times = []
     while sum(times) < least:
@@ -40,32 +47,31 @@ def fit(library, X, y):
     return sd.fit(X, y, pool=OWN[library]) if library in OWN else peers.fit(library, X, y)
 
 
-def row(task, peer, own_seconds, peer_seconds, **more):
-    figures = {"sondage (s)": own_seconds, "peer (s)": peer_seconds, "times faster": peer_seconds / own_seconds}
-    return {"task": task, "peer": peer, **figures, **more}
+def row(task, peer, own, other, error=np.nan):
+    return f"| {task} | {peer} | {own:.3g} | {other:.3g} | {other / own:.2f} | {error:.2f} |".replace("nan", "")
 
 
-def fits(name, runs, own, peer):
+def fits(name, runs, own, peer, seeds=SEEDS):
     function, figures = SUITE[name], {own: [], peer: []}
-    for seed in range(SEEDS):
-        X, y = function.hypercube(runs, seed)
+    for seed in range(seeds):
+        X, y = design(function, runs, seed)
         for library, found in figures.items():
             model, seconds = timed(lambda library=library, X=X, y=y: fit(library, X, y))
             found.append((seconds, score(model, *function.test_set())["error"]))
     (own_seconds, own_error), (peer_seconds, peer_error) = (np.median(found, axis=0) for found in figures.values())
     task = f"fit {own}: {name}, {runs} runs"
-    return row(task, peer, own_seconds, peer_seconds, **{"error / peer's": own_error / peer_error})
+    return row(task, peer, own_seconds, peer_seconds, own_error / peer_error)
 
 
 def predictions():
     function = SUITE["borehole"]
-    X, y = function.hypercube(300, 0)
+    X, y = design(function, 300, 0)
     points = function.scale(np.random.default_rng(0).random((100_000, 8)))
     other = fit("scikit-learn", X, y)
-    peer_seconds = timed(lambda: other(points), 3)[1]
+    peer_seconds = timed(lambda: other(points), 2)[1]
     for label in OWN:
         model = fit(label, X, y)
-        seconds = timed(lambda model=model: model.predict(points).std, 3)[1]
+        seconds = timed(lambda model=model: model.predict(points).std, 2)[1]
         yield row(f"predict 100,000 points from 300 runs: {label}", "scikit-learn", seconds, peer_seconds)
 
 
@@ -86,21 +92,25 @@ def cold_step(function, goal, X, y):
 
 def steps(title, goal, peer, peer_step):
     function = SUITE["Hartmann-6"]
-    designs = [function.hypercube(50, seed) for seed in range(SEEDS)]
-    peer_seconds = np.median([timed(lambda design=design: peer_step(*design))[1] for design in designs])
-    cold = np.median([timed(lambda design=design: cold_step(function, goal, *design))[1] for design in designs])
+    designs = [design(function, 50, seed) for seed in range(SEEDS)]
+    peer_seconds = np.median([timed(lambda runs=runs: peer_step(*runs))[1] for runs in designs])
+    cold = np.median([timed(lambda runs=runs: cold_step(function, goal, *runs))[1] for runs in designs])
     yield row(f"{title}, in a running study", peer, own_step(function, goal, 50), peer_seconds)
     yield row(f"{title}, with no earlier fit", peer, cold, peer_seconds)
 
 
-def main(options):
-    sizes = [(name, runs) for name in ["borehole", "Hartmann-6"] for runs in [300, 1000]]
-    rows = [fits(*size, own, "libKriging") for size in sizes for own in [*OWN][:2]]
-    rows += [fits("borehole", runs, "the pool", "BoTorch") for runs in [80, 300, 1000]]
-    rows += [*predictions(), *steps("learning step", sd.Learn("y"), "Emukit", peers.emukit_step)]
-    rows += steps("optimisation step", sd.Minimize("y"), "BoTorch", optimisers.botorch_step)
-    print(f"\n## Speed\n\n{pd.DataFrame(rows).fillna('').to_markdown(index=False, floatfmt='.3g')}\n")
+def rows():
+    yield from steps("learning step", sd.Learn("y"), "Emukit", peers.emukit_step)
+    yield from steps("optimisation step", sd.Minimize("y"), "BoTorch", optimisers.botorch_step)
+    yield from predictions()
+    for name, runs, own in product(["borehole", "Hartmann-6"], [300, 1000], [*OWN][:2]):
+        yield fits(name, runs, own, "libKriging")
+    for runs in [80, 300, 1000]:
+        yield fits("borehole", runs, "the pool", "BoTorch", seeds=SEEDS if runs < 300 else 1)
 
+
+def main(options):
+    print("\n## Speed\n")
     X, y = SUITE["borehole"].hypercube(100, 0)
     for library in OWN:
         model = fit(library, X, y)
@@ -108,3 +118,6 @@ def main(options):
         print(f"- One point from 100 runs ({library}): {1000 * seconds:.2f} ms")
     peak = subprocess.run([sys.executable, "-c", MILLION_POINTS], capture_output=True, text=True, check=True).stdout
     print(f"- Peak memory of a process that predicts a million points with the pool: {float(peak):.0f} MB")
+    print("\n| task | peer | sondage (s) | peer (s) | times faster | error / peer's |\n" + "| --- " * 6 + "|")
+    for line in rows():
+        print(line, flush=True)
