@@ -34,6 +34,7 @@ class Estimate:
     log_evidence: float
     flexibility: float
     curvature: Array | None = None  # of the likelihood, where it was searched
+    misfit: float = 0.0  # minus the log posterior, per row
 
     def refined(self, data: Data, effort: float = 1.0) -> "Estimate":
         """The estimate from about three times the rows."""
@@ -60,7 +61,9 @@ def other_peak(found: Minimum, known: Hyperparameters, earlier: Estimate | None,
     if earlier is None:
         return None
     # A tiny nugget has no gradient, but noise shows as a variance that leaps when rows are added.
-    if nugget < -9 and found.starting_variance > 1.5 * earlier.process.variance:
+    # More rows of an exact response, though, are each explained much better than before.
+    leaps = found.starting_variance > 1.5 * earlier.process.variance
+    if nugget < -9 and leaps and found.value / rows > earlier.misfit - 0.5:
         return known | {NUGGET: [SMOOTHING]}
     return {NUGGET: [INTERPOLATING]} if nugget > -2 and rows <= ROWS_FOR_SECOND_LOOK else None
 
@@ -87,7 +90,7 @@ def estimate(
     # Per row, a restricted likelihood is comparable between trends.
     evidence = -(best.value + EVIDENCE_PER_HYPERPARAMETER * count) * rows / likelihood.freedom
     process = _process(form, data, best.theta, best.variance)
-    return Estimate(process, float(evidence), float(count / sites), best.curvature)
+    return Estimate(process, float(evidence), float(count / sites), best.curvature, best.value / rows)
 
 
 def _process(form: Form, data: Data, theta: Array, variance: float) -> Process:
