@@ -5,18 +5,13 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 import sondage as sd
+from tests.goals.helpers import finished
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 
 
 def bowl(a, b):
     return (a - 0.3) ** 2 + (b - 0.6) ** 2
-
-
-def finished(inputs, goal, simulate, budget, **options):
-    study = sd.Study(inputs, goal, **options)
-    study.run(simulate, budget=budget, progress=False)
-    return study
 
 
 @pytest.mark.parametrize("rule", ["improvement", "superquantile"])

@@ -7,15 +7,10 @@ from scipy import stats
 
 import sondage as sd
 from benchmarks.reliability import PLANE, four_branch
+from tests.goals.helpers import finished
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 POINTS = stats.qmc.Sobol(2, rng=0).random(4096)
-
-
-def finished(inputs, goal, simulate, budget, **options):
-    study = sd.Study(inputs, goal, **options)
-    study.run(simulate, budget=budget, progress=False)
-    return study
 
 
 def two_wells(a, b):

@@ -18,7 +18,6 @@ from sondage.goals.hypervolume import hypervolume, open_boxes, undominated
 from sondage.goals.opening import distances
 from sondage.goals.quantities import Limit, Quantity
 from sondage.goals.response import response
-from sondage.goals.search import untaken
 from sondage.goals.ties import is_tied, levelled
 from sondage.surrogate.mixture import Mixture
 
@@ -51,8 +50,7 @@ class Prospects:
     @cached_property
     def tried(self) -> Array:
         """The designs that have been run and lie within today's bounds and rules."""
-        X = untaken(self.belief.made, self.belief.made[:0])
-        X = X[self.belief.region.holds(X)]
+        X = self.belief.made[self.belief.region.holds(self.belief.made)]
         return X[np.sort(np.unique(nominal(X, self.space), axis=0, return_index=True)[1])]
 
     def _feasible(self, X: Array) -> Mask:

@@ -87,12 +87,16 @@ class Reliability:
         U, log_mass = self._proposal.sample(count, self.belief.random(stream))
         return self._points(U), log_mass
 
+    @cached_property
+    def _search_population(self) -> tuple[Array, Array]:
+        return self._population(SEARCH_POINTS, 8)
+
     def criterion(self) -> Criterion:
         if self.at_stake < SETTLING and not self.exploration.complete:
             return self.exploration.criterion()
-        (X, log_mass), crashes = self._population(SEARCH_POINTS, 8), self.belief.crashes
+        (X, log_mass), crashes = self._search_population, self.crashes
         margins = self.response.margin(X, self.event)
-        if not self.crashes or not crashes:
+        if not crashes:
             doubt = Doubt(self.response, X, log_mass, margins, DOUBTFUL)
             return Criterion(lambda E: np.log(doubt(E) + 1e-300), doubt.starts(STARTS), candidates=32)
         # The edge of the crashes is a second limit state. Each matters only where the other leaves it to decide.
@@ -122,7 +126,7 @@ class Reliability:
     @cached_property
     def _rough(self) -> tuple[float, float]:
         """The probability, and the mass that would be in doubt were the model much less sure than it is."""
-        X, log_mass = self._population(SEARCH_POINTS, 8)
+        X, log_mass = self._search_population
         margins, mass = self._margins(X), np.exp(log_mass)
         return max(float(mass @ (margins > 0)), RESOLUTION), float(mass @ ndtr(-abs(margins) / DISTRUST))
 
