@@ -23,8 +23,22 @@ PARTS = {
     "fronts": "optimisation.fronts",
     "uncertainty": "optimisation.uncertainty",
     "campaigns": "campaigns.main",
+    "fidelities": "fidelities.accuracy",
+    "fidelity-speed": "fidelities.speed",
+    "fidelity-studies": "fidelities.studies",
+    "matter-power": "fidelities.matter_power",
+    "rough": "rough.accuracy",
+    "rough-study": "rough.study",
+    "rough-speed": "rough.speed",
+    "splits": "rough.splits",
+    "power-plant": "large.power_plant",
+    "large": "large.against_peers",
+    "growth": "large.growth",
+    "many-inputs": "many_inputs.main",
+    "calibration": "inverse.calibration",
+    "field": "inverse.field",
 }
-NEED_DATA = {"tables", "top-designs"}
+NEED_DATA = {"tables", "top-designs", "matter-power", "splits", "power-plant"}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -23,17 +23,20 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "errors": ["InputError", "SondageError"],
+    "goals.calibrate": ["Calibrate"],
     "goals.learn": ["Learn"],
     "goals.failure": ["FailureProbability"],
     "goals.level_set": ["LevelSet"],
     "goals.optimise": ["Maximize", "Minimize", "Pareto"],
     "goals.quantities": ["Above", "Below"],
     "goals.risk": ["Mean", "MeanStd", "Quantile", "Superquantile"],
+    "gp.own_kernels": ["define_kernel"],
     "gp.spec": ["GP"],
     "space.inputs": ["Choice", "Integer", "Real"],
     "space.laws": ["Gumbel", "LogNormal", "Normal", "Weibull"],
     "study.study": ["Study"],
     "surrogate.fitting": ["fit"],
+    "surrogate.latent": ["latent_map"],
     "surrogate.model": ["Surrogate", "load"],
 }
 
