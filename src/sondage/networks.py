@@ -31,8 +31,6 @@ def training(what: str) -> Iterator[tuple[Any, Any]]:
         import jax
         import optax
     except ImportError:
-        raise InputError(
-            f"{what} needs the extra 'deep'. In sondage's folder, run: pip install '.[deep]'"
-        ) from None
+        raise InputError(f"{what} needs the extra 'deep'. In sondage's folder, run: pip install '.[deep]'") from None
     with jax.enable_x64(True):
         yield jax, optax

@@ -20,7 +20,8 @@ from sondage.gp.linalg import suitable_threads
 from sondage.gp.spec import GP
 from sondage.space import Region, Value
 from sondage.space.columns import split
-from sondage.surrogate.fitting import Memory, Weights, fit_results
+from sondage.surrogate.choosing import Memory, Weights
+from sondage.surrogate.fitting import fit_results
 from sondage.surrogate.model import Surrogate, generator
 from sondage.surrogate.results import checked
 

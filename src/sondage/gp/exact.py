@@ -5,26 +5,15 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import blas, solve_triangular
 
-from sondage.arrays import Array, Indices, blocks
+from sondage.arrays import Array, Indices
+from sondage.gp.kriging import Kriging
 from sondage.gp.likelihood import SMALLEST_NUGGET
 from sondage.gp.linalg import cholesky, invert_factor
 from sondage.gp.links import Link
 from sondage.gp.member import Data
 from sondage.gp.pairs import Between
 from sondage.gp.process import Process
-
-
-@dataclass(frozen=True)
-class Solution:
-    """The data seen through L⁻¹, where C = LLᵀ and L⁻¹F = QR."""
-
-    warped: Array  # (n, d)
-    basis: Array  # (n, p): Q
-    trend_whitener: Array  # (p, p): R⁻¹
-    coefficients: Array  # (p,)
-    residual: Array  # (n,): L⁻¹(z − Fβ)
 
 
 @dataclass(frozen=True)
@@ -79,22 +68,16 @@ class ExactGP:
         return self.scale * (SMALLEST_NUGGET + self.jitter)
 
     @cached_property
-    def solution(self) -> Solution:
-        basis, upper = np.linalg.qr(self.whitener @ self.process.trend(self.data.X))
-        whitened = self.whitener @ self.link.latent(self.data.y)
-        inverse, explained = solve_triangular(upper, np.eye(len(upper))), basis.T @ whitened
-        warped = self.process.warp(self.data.X)
-        return Solution(warped, basis, inverse, inverse @ explained, whitened - basis @ explained)
+    def solution(self) -> Kriging:
+        return Kriging.solve(self.whitener, self.process.trend(self.data.X), self.link.latent(self.data.y))
 
-    def _whiten(self, rows: Array, back: bool = False) -> Array:
-        """L⁻¹, or with `back` L⁻ᵀ, applied to each row in place."""
-        return np.asarray(blas.dtrmm(1.0, self.whitener, rows.T, lower=True, trans_a=back, overwrite_b=True).T)
+    @cached_property
+    def warped(self) -> Array:
+        return self.process.warp(self.data.X)
 
     def at(self, X: Array) -> ExactView:
-        solution, warped, terms = self.solution, self.process.warp(X), self.process.trend(X)
-        explained = self._whiten(self.process.correlation(warped, solution.warped))
-        doubt = terms @ solution.trend_whitener - explained @ solution.basis
-        mean = terms @ solution.coefficients + explained @ solution.residual
+        warped = self.process.warp(X)
+        explained, doubt, mean = self.solution.at(self.process.correlation(warped, self.warped), self.process.trend(X))
         share = np.maximum(1 - np.vecdot(explained, explained) + np.vecdot(doubt, doubt), 0.01 * SMALLEST_NUGGET)
         return ExactView(self, warped, explained, doubt, mean, self.scale * share)
 
@@ -107,7 +90,7 @@ class ExactGP:
     def gradients(self, X: Array) -> tuple[Array, Array]:
         process, solution, view = self.process, self.solution, self.at(X)
         _, pull_warp = process.input_warp(process.warp_theta, process.frame(X))
-        pairs = Between(view.warped, solution.warped, self.data.categorical)
+        pairs = Between(view.warped, self.warped, self.data.categorical)
         _, pull_kernel = process.kernel(process.kernel_theta, pairs)
 
         def pull(by_correlation: Array, by_term: Array) -> Array:
@@ -116,27 +99,12 @@ class ExactGP:
             )
 
         by_explained = view.explained + view.trend_doubt @ solution.basis.T
-        by_variance = pull(-self._whiten(by_explained, back=True), view.trend_doubt @ solution.trend_whitener.T)
-        alpha = np.broadcast_to(solution.residual @ self.whitener, by_explained.shape)
+        by_variance = pull(-solution.whiten(by_explained, back=True), view.trend_doubt @ solution.trend_whitener.T)
+        alpha = np.broadcast_to(solution.alpha, by_explained.shape)
         return pull(alpha, solution.coefficients[None]), 2 * self.scale * by_variance
 
     def held_out(self) -> tuple[Array, Array, Array]:
-        """Dubrule (1983): with P the precision less the trend, a site's errors are P_ss⁻¹α_s, of covariance P_ss⁻¹."""
-        solution, sites = self.solution, self.data.neighbourhoods
-        alpha, by_trend = solution.residual @ self.whitener, self.whitener.T @ solution.basis
-        error, variance = np.empty(len(sites)), np.empty(len(sites))
-        order = np.argsort(sites, kind="stable")
-        sizes = np.bincount(sites)[sites[order]]
-        for size in np.unique(sizes):
-            groups = order[sizes == size].reshape(-1, size)
-            for rows in (groups[block] for block in blocks(len(groups), 256)):
-                columns, trend = self.whitener.T[rows], by_trend[rows]
-                precision = columns @ columns.mT
-                # A site that alone fixes a trend term has no precision left; the ridge keeps it finite.
-                ridge = 1e-13 * precision * np.eye(size)
-                covariance = np.linalg.inv(precision - trend @ trend.mT + ridge)
-                error[rows] = (covariance @ alpha[rows, None])[..., 0]
-                variance[rows] = abs(covariance.diagonal(axis1=1, axis2=2))
+        error, variance = self.solution.held_out(self.data.neighbourhoods)
         z = self.link.latent(self.data.y)
         noise = self.noise(self.data.X, z, self.data.noise)
         return z - error, np.maximum(self.scale * variance - noise, 0.01 * self.rounding), noise
@@ -149,7 +117,7 @@ class ExactGP:
         factor, _ = cholesky(lambda: schur.copy("F"))
         whitener = np.zeros((size, size), order="F")
         whitener[:n, :n], whitener[n:, n:] = self.whitener, invert_factor(factor)
-        whitener[n:, :n] = -whitener[n:, n:] @ self._whiten(B, back=True)
+        whitener[n:, :n] = -whitener[n:, n:] @ self.solution.whiten(B, back=True)
         return replace(self, data=self.data.extend(more), whitener=whitener)
 
     def state(self) -> dict[str, Any]:

@@ -36,6 +36,10 @@ class Estimate:
     curvature: Array | None = None  # of the likelihood, where it was searched
     misfit: float = 0.0  # minus the log posterior, per row
 
+    @property
+    def spec(self) -> GP:
+        return self.process.spec
+
     def refined(self, data: Data, effort: float = 1.0) -> "Estimate":
         """The estimate from about three times the rows."""
         return estimate(self.process.spec, data, self.process.hyperparameters, effort, self)

@@ -10,14 +10,14 @@ Q is the weighted sum of squared residuals, and ν is n less the number of terms
 """
 
 from dataclasses import dataclass
-from math import exp, log, pi
+from math import exp, log
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from sondage.arrays import Array
 from sondage.gp.input_warps import Frame
-from sondage.gp.linalg import cholesky, orthonormalise
+from sondage.gp.kriging import Marginal
+from sondage.gp.linalg import cholesky
 from sondage.gp.member import Data
 from sondage.gp.output_warps import OUTPUT_WARPS, spread
 from sondage.gp.pairs import Triangle, Within
@@ -27,8 +27,6 @@ from sondage.gp.trends import Trend
 
 # Just above the rounding error of a factorisation, as a share of the process variance.
 SMALLEST_NUGGET = 1e-13
-# A trend can explain the data exactly; this stands for what rounding leaves.
-SMALLEST_RESIDUAL = 1e-26
 NUGGET = "nugget"
 # Centre and spread of its logarithm. Simulators are mostly exact, so it takes some evidence to call a wiggle noise.
 NUGGET_PRIORS = {"exact": (-20, 7), "noisy": (-4, 1.5)}
@@ -99,22 +97,10 @@ class Likelihood:
         nugget = nuggets(data, log_slope, noise_theta)
         factor, _ = cholesky(lambda: triangle.unpack(K, 1 + nugget))
 
-        # One QR of L⁻¹[F z] gives the trend's determinant, Q, and the direction of the residual.
-        basis, upper = orthonormalise(blas.dtrsm(1.0, factor, np.column_stack([self.terms, z]), lower=True))
-        pivots = upper.diagonal()
-        residual = pivots[-1] ** 2
         variance_is_free = data.noise is not None and len(noise_theta) > 0
-        variance = exp(noise_theta[0]) if variance_is_free else (residual + SMALLEST_RESIDUAL) / freedom
-        jacobian_share = freedom / len(data)
-        value = 0.5 * (residual / variance + freedom * log(2 * pi * variance)) + np.log(factor.diagonal()).sum()
-        value += jacobian_share * log_slope.sum() + self.restricted * np.log(abs(pivots[:-1])).sum()
-
-        # W = 2·∂(−log L)/∂C = C⁻¹ − (the trend's part, if restricted) − ααᵀ/σ², in the lower triangle.
-        solved = blas.dtrsm(1.0, factor, basis, lower=True, trans_a=True)
-        alpha = solved[:, -1] * pivots[-1]
-        solved[:, -1] = alpha / np.sqrt(variance)
-        inverse, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
-        W = blas.dsyrk(-1.0, solved if self.restricted else solved[:, -1:], 1.0, inverse, lower=True, overwrite_c=True)
+        found = Marginal.of(factor, self.terms, z, self.restricted, exp(noise_theta[0]) if variance_is_free else None)
+        W, variance, jacobian_share = found.W, found.variance, freedom / len(data)
+        value = found.value + jacobian_share * log_slope.sum()
 
         by_kernel, by_point = pull_kernel(triangle.pack(W), warped)
         by_input = pull_warp(by_point)[0] if warped else input_theta
@@ -122,9 +108,9 @@ class Likelihood:
         by_noise = np.full(len(noise_theta), by_log_nugget.sum())
         by_log_slope = np.full(len(data), jacobian_share)
         if variance_is_free:
-            by_noise = 0.5 * (freedom - residual / variance) - by_noise
+            by_noise = 0.5 * (freedom - found.residual / variance) - by_noise
             by_log_slope -= 2 * by_log_nugget
         z_by_theta, slope_by_theta = form.output_warp.derivatives(output_theta, data.y)
-        by_output = z_by_theta @ (alpha / variance) + slope_by_theta @ by_log_slope
+        by_output = z_by_theta @ (found.alpha / variance) + slope_by_theta @ by_log_slope
         gradient = np.concatenate([by_kernel, by_input, by_output, by_noise])
         return Evaluation(float(value), gradient, float(variance))

@@ -116,7 +116,7 @@ def _model_options(outputs: Sequence[str], pool: Any, weights: Any, noise: Any) 
     elif noise is not None:
         options["noise"] = _noise(noise)
     if pool is not None or not (isinstance(weights, str) and weights == "auto"):
-        from sondage.surrogate.fitting import RULES, fixed_weights, named
+        from sondage.surrogate.choosing import RULES, fixed_weights, named
 
         own = None if pool is None else named(pool)
         by_rule = isinstance(weights, str)

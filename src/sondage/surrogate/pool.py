@@ -1,7 +1,8 @@
 """Weighted members on scaled columns. Everything here is written against the member contract alone."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -27,6 +28,7 @@ class Pool:
     members: Sequence[Member]
     weights: Array
     data: Data
+    findings: Mapping[str, Any] = field(default_factory=dict)  # what the fit learnt besides, as plain JSON values
 
     @property
     def spread(self) -> float:

@@ -9,10 +9,9 @@ import numpy as np
 
 from sondage.errors import InputError, SondageError
 from sondage.files import write_for_user
-from sondage.gp.calibrated import Calibrated
-from sondage.gp.exact import ExactGP
+from sondage.gp.kinds import member_from
 from sondage.gp.linalg import suitable_threads
-from sondage.gp.member import Data, Member
+from sondage.gp.member import Data
 from sondage.limits import MAX_FILE_BYTES, MAX_FIT_ROWS
 from sondage.space import Space
 from sondage.surrogate.pool import Pool
@@ -64,13 +63,6 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is never written")
 
 
-def _member(state: dict[str, Any], data: Data) -> Member:
-    if state["kind"] == "calibrated":
-        figures = {key: float(value) for key, value in state.items() if key not in ("kind", "plain")}
-        return Calibrated(_member(state["plain"], data), **figures)
-    return {"exact": ExactGP.from_state}[state["kind"]](state, data)
-
-
 def _fields(document: dict[str, Any]) -> dict[str, Any]:
     space, stored = Space.from_state(dict(document["inputs"])), document["data"]
     y = np.asarray_chkfinite(stored["y"], float)
@@ -81,7 +73,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("rows or weights out of range")
     data = Data(X, y, noise, space.categorical)
     with suitable_threads(len(y)):
-        pool = Pool([_member(state, data) for state in document["members"]], weights, data)
+        pool = Pool([member_from(state, data) for state in document["members"]], weights, data)
         trial = pool.predict(X[:1], noise=True)
         np.asarray_chkfinite([trial.std, trial.cdf(y[0]), *np.log(trial.latent_variances)])
     blank, excluded = int(document["blank_rows"]), tuple(map(str, document["excluded"]))

@@ -1,0 +1,1 @@
+"""Members for data too large to factorise whole."""

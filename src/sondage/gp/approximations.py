@@ -1,0 +1,3 @@
+"""The names that `sd.GP(approximation=...)` takes."""
+
+APPROXIMATIONS = ["exact"]

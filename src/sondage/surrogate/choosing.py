@@ -1,0 +1,111 @@
+"""One weighted pool for one set of results, from the user's members or the default ones."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sondage.arrays import Array
+from sondage.errors import InputError
+from sondage.gp.fitting import Estimate
+from sondage.gp.kinds import fitted
+from sondage.gp.member import Data, Member
+from sondage.gp.output_warps import keeps_one_sign
+from sondage.gp.spec import GP
+from sondage.names import match
+from sondage.space import Space
+from sondage.space.columns import numbers, split
+from sondage.surrogate import large, selection, weights
+from sondage.surrogate.pool import Pool
+from sondage.surrogate.results import Results
+
+RULES = ["auto", "bayes", "evidence", "stacking"]
+HYPERPARAMETERS = ["optimize", "mcmc"]
+Weights = str | Sequence[float]
+# What one fit hands to the next in a study, as plain JSON values.
+Memory = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The keywords of `fit` that shape a pool, checked."""
+
+    specs: list[GP] | None  # None for the default members
+    rule: str | dict[str, float]
+    hyperparameters: str
+
+    @staticmethod
+    def of(
+        pool: GP | Sequence[GP] | None = None, rule: Weights = "auto", hyperparameters: str = "optimize"
+    ) -> "Recipe":
+        specs = None if pool is None else named(pool)
+        chosen = match(rule, RULES, "weights") if isinstance(rule, str) else fixed_weights(rule, specs)
+        return Recipe(specs, chosen, match(str(hyperparameters), HYPERPARAMETERS, "hyperparameters"))
+
+
+def chosen_pool(
+    space: Space, results: Results, recipe: Recipe, probes: Array, rng: np.random.Generator, memory: Memory | None
+) -> tuple[Pool, Memory]:
+    """`probes` are points between the runs, at which members are checked for wildness."""
+    data, own = results.data, recipe.specs
+    if own is not None:
+        able = [spec for spec in own if spec.output_warp != "log" or keeps_one_sign(data.y)]
+        return weighed([fitted(spec, data) for spec in able or own], recipe.rule, results, probes), {}
+    if large.is_large(data):
+        return large.large_pool(data, memory)
+    estimates, searched = selection.default_pool(data, memory)
+    pool = weights.pruned(weighed(estimates, recipe.rule, results, probes))
+    names = [member.name for member in pool.members]
+    remembered = selection.ranked(estimates)[:3] + [e for e in estimates if e.spec.label in names]
+    known = {e.spec: e.process.hyperparameters for e in remembered}
+    members = [{"spec": asdict(spec), "hyperparameters": values} for spec, values in known.items()]
+    return pool, {"searched": searched, "members": members}
+
+
+def weighed(estimates: list[Estimate], rule: str | dict[str, float], results: Results, probes: Array) -> Pool:
+    data: Data = results.data
+    if isinstance(rule, dict):
+        estimates = [e for e in estimates if rule[e.spec.label] > 0]
+        if not estimates:
+            raise InputError("Every member with a weight needs results of one sign. Give weight to another member.")
+    members: list[Member] = [each.posterior(data) for each in estimates]
+    if rule == "auto":
+        members = [weights.calibrated(member, data) for member in members]
+    if isinstance(rule, dict):
+        found = np.array([rule[member.name] for member in members])
+    elif len(members) == 1 or data.neighbourhoods.max() < 2:
+        found = np.ones(len(members))
+    elif rule == "bayes":
+        found = weights.by_bayes([e.spec for e in estimates], data.take(np.argsort(results.rows)))
+    elif rule == "evidence":
+        found = weights.by_evidence(members)
+    elif rule == "stacking":
+        found = weights.by_stacking(members, data)
+    else:
+        found = weights.robust(members, data, probes)
+    return Pool(members, found / found.sum(), data)
+
+
+def named(specs: GP | Sequence[GP]) -> list[GP]:
+    """The user's members, numbered where two have the same name."""
+    given = [specs] if isinstance(specs, GP) else specs
+    if not isinstance(given, Sequence) or not given or not all(isinstance(spec, GP) for spec in given):
+        raise InputError(f"pool is {specs!r}. Give a list of members, such as [sd.GP(kernel='matern52')].")
+    labels = [spec.label for spec in given]
+    return [
+        replace(spec, name=f"{spec.label} ({i + 1})") if labels.count(spec.label) > 1 else spec
+        for i, spec in enumerate(given)
+    ]
+
+
+def fixed_weights(given: Any, specs: list[GP] | None) -> dict[str, float]:
+    if specs is None:
+        raise InputError(f"weights is {given!r}, but numbers need your own pool. Give pool=[...], or one of {RULES}.")
+    source = split(given, 1)
+    values = numbers(source.values[0], "weights", source)
+    if len(values) != len(specs) or not np.isfinite(values).all() or (values < 0).any() or not values.any():
+        raise InputError(
+            f"weights is {given!r}. Give {len(specs)} numbers, one per member, none negative and not all 0."
+        )
+    return dict(zip((spec.label for spec in specs), values.tolist(), strict=True))
