@@ -5,8 +5,7 @@ from sondage import GP, InputError, SondageError
 from sondage.gp.fitting import estimate
 from sondage.gp.linalg import cholesky, square_root
 from sondage.gp.member import Data
-from sondage.gp.spec import OPTIONS
-from tests.gp.textbook import correlation, runs
+from tests.gp.textbook import STRUCTURES, correlation, runs
 
 NUMERIC = np.zeros(2, bool)
 
@@ -22,7 +21,7 @@ def test_recovers_the_process_that_made_the_data(likelihood):
     assert member.link.moments(0.0, member.noise(X[:1], np.zeros(1)))[1] ** 0.5 == pytest.approx(0.05, rel=0.25)
 
 
-@pytest.mark.parametrize("structure", OPTIONS["structure"])
+@pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("bounds", [(0.01, 0.03), (5, 9), (0.3, 0.3)])
 def test_length_scales_stay_within_their_bounds(structure, bounds):
     scales = np.exp(estimate(GP(structure=structure, length_bounds=bounds), runs()).process.kernel_theta)

@@ -7,7 +7,17 @@ from scipy.stats import multivariate_normal
 
 from sondage.gp.likelihood import Form, Likelihood
 from sondage.gp.spec import GP, OPTIONS
-from tests.gp.textbook import NOISES, correlation, differences, monomials, runs
+from tests.gp.textbook import (
+    INPUT_WARPS,
+    NOISES,
+    OUTPUT_WARPS,
+    PROFILES,
+    STRUCTURES,
+    correlation,
+    differences,
+    monomials,
+    runs,
+)
 
 
 def somewhere(form, rng):
@@ -53,10 +63,10 @@ def check(spec, data):
     np.testing.assert_allclose(found.gradient, expected, rtol=1e-5, atol=1e-5, err_msg=str(spec))
 
 
-@pytest.mark.parametrize("kernel", OPTIONS["kernel"])
-@pytest.mark.parametrize("structure", OPTIONS["structure"])
+@pytest.mark.parametrize("kernel", PROFILES)
+@pytest.mark.parametrize("structure", STRUCTURES)
 def test_value_and_gradient_with_every_warp_and_noise(kernel, structure):
-    for input_warp, output_warp, noise in product(OPTIONS["input_warp"], OPTIONS["output_warp"], NOISES):
+    for input_warp, output_warp, noise in product(INPUT_WARPS, OUTPUT_WARPS, NOISES):
         spec = GP(kernel, structure=structure, input_warp=input_warp, output_warp=output_warp)
         check(spec, runs(noise, count=9))
 
@@ -71,7 +81,7 @@ def test_value_and_gradient_with_every_trend(trend, likelihood, sign):
         check(GP(trend=trend, likelihood=likelihood, output_warp=output_warp), data)
 
 
-@pytest.mark.parametrize("input_warp", OPTIONS["input_warp"])
+@pytest.mark.parametrize("input_warp", INPUT_WARPS)
 def test_replicates_leave_the_gradient_right_where_the_kernel_has_a_cusp(input_warp):
     data = runs()
     data.X[3] = data.X[0]

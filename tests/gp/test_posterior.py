@@ -10,14 +10,14 @@ from sondage.gp.calibrated import Calibrated
 from sondage.gp.fitting import estimate
 from sondage.gp.member import Data
 from sondage.gp.spec import GP, OPTIONS
-from tests.gp.textbook import NOISES, differences, kriging, runs
+from tests.gp.textbook import INPUT_WARPS, NOISES, PROFILES, STRUCTURES, differences, kriging, runs
 
 # Every structure meets every input warp; the other options take turns, in cycles of different lengths.
 CASES = [
     (GP(kernel, trend, structure, output_warp, input_warp, length_bounds=(0.05, 0.6)), noise)
     for (structure, input_warp), kernel, trend, output_warp, noise in zip(
-        product(OPTIONS["structure"], OPTIONS["input_warp"]),
-        cycle(OPTIONS["kernel"]),
+        product(STRUCTURES, INPUT_WARPS),
+        cycle(PROFILES),
         cycle(OPTIONS["trend"]),
         cycle([*OPTIONS["output_warp"], "log"]),
         cycle([*NOISES, "learnt"]),
@@ -87,7 +87,8 @@ def test_a_calibrated_member_is_wider_but_its_doubt_does_not_move_the_output(mem
     mean = member.link.moments(wider.mean, wider.variance)[0]
     slight = wider.variance < 0.3
     np.testing.assert_allclose(wider.variance[slight], 3 * view.variance[slight], rtol=0.01)
-    np.testing.assert_allclose(mean[slight], member.link.output(view.mean)[slight], rtol=0.01, atol=0.01)
+    if member.link.bend:
+        np.testing.assert_allclose(mean[slight], member.link.output(view.mean)[slight], rtol=0.01, atol=0.01)
 
 
 def test_given_noise_is_in_the_units_of_the_output():

@@ -13,6 +13,8 @@ PROFILES = {
     "matern32": lambda r: (1 + sqrt(3) * r) * exp(-sqrt(3) * r),
     "matern12": lambda r: exp(-r),
 }
+STRUCTURES = ["joint", "isotropic", "product", "anova", "additive"]
+INPUT_WARPS, OUTPUT_WARPS = ["none", "stretch", "rotate"], ["none", "log", "shifted_log"]
 NOISES = {"learnt": None, "exact": 0.0, "given": 0.05, "per row": np.linspace(0, 0.2, 100)}
 
 

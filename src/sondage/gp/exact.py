@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from sondage.arrays import Array, Indices
+from sondage.gp.differences import differenced
+from sondage.gp.kernels import diagonal
 from sondage.gp.kriging import Kriging
 from sondage.gp.likelihood import SMALLEST_NUGGET
 from sondage.gp.linalg import cholesky, invert_factor
@@ -14,6 +16,7 @@ from sondage.gp.links import Link
 from sondage.gp.member import Data
 from sondage.gp.pairs import Between
 from sondage.gp.process import Process
+from sondage.gp.replicates import Sites
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,17 @@ class ExactView:
 class ExactGP:
     process: Process
     data: Data
-    whitener: Array  # L⁻¹
+    sites: Sites
+    whitener: Array  # L⁻¹, with a row for each site
     jitter: float  # what the factorisation had to add to the diagonal
     log_evidence: float
     flexibility: float
 
     @staticmethod
     def build(process: Process, data: Data, log_evidence: float, flexibility: float) -> "ExactGP":
-        factor, jitter = cholesky(lambda: process.noisy_correlation(data))
-        return ExactGP(process, data, invert_factor(factor), jitter, log_evidence, flexibility)
+        sites = Sites.of(data)
+        factor, jitter = cholesky(lambda: process.noisy_correlation(data, sites))
+        return ExactGP(process, data, sites, invert_factor(factor), jitter, log_evidence, flexibility)
 
     @property
     def name(self) -> str:
@@ -69,56 +74,65 @@ class ExactGP:
 
     @cached_property
     def solution(self) -> Kriging:
-        return Kriging.solve(self.whitener, self.process.trend(self.data.X), self.link.latent(self.data.y))
+        return Kriging.solve(self.whitener, self.process.trend(self.data.X[self.sites.first]), self.site_means)
+
+    @cached_property
+    def site_means(self) -> Array:
+        return self.sites.means(self.link.latent(self.data.y), self.process.nuggets(self.data))
 
     @cached_property
     def warped(self) -> Array:
-        return self.process.warp(self.data.X)
+        return self.process.warp(self.data.X[self.sites.first])
 
     def at(self, X: Array) -> ExactView:
         warped = self.process.warp(X)
         explained, doubt, mean = self.solution.at(self.process.correlation(warped, self.warped), self.process.trend(X))
-        share = np.maximum(1 - np.vecdot(explained, explained) + np.vecdot(doubt, doubt), 0.01 * SMALLEST_NUGGET)
-        return ExactView(self, warped, explained, doubt, mean, self.scale * share)
+        share = self.process.diagonal(warped) - np.vecdot(explained, explained) + np.vecdot(doubt, doubt)
+        return ExactView(self, warped, explained, doubt, mean, self.scale * np.maximum(share, 0.01 * SMALLEST_NUGGET))
 
     def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:
         if self.data.noise is None:
-            return np.full(len(X), self.scale * (np.exp(self.process.noise_theta[0]) + self.jitter))
+            return self.scale * (self.process.learnt_nuggets(X) + self.jitter)
         sd = np.median(self.data.noise) if given is None else given
         return np.asarray((sd * np.exp(-self.link.log_slope(z).clip(-200))) ** 2 + self.rounding)
 
     def gradients(self, X: Array) -> tuple[Array, Array]:
+        if self.process.spec.input_warp == "manifold":
+            # The network's pullback needs JAX, which a fitted member must do without.
+            return differenced(self.at, X, self.data.categorical)
         process, solution, view = self.process, self.solution, self.at(X)
         _, pull_warp = process.input_warp(process.warp_theta, process.frame(X))
         pairs = Between(view.warped, self.warped, self.data.categorical)
         _, pull_kernel = process.kernel(process.kernel_theta, pairs)
 
-        def pull(by_correlation: Array, by_term: Array) -> Array:
-            return pull_warp(pull_kernel(by_correlation, True)[1])[1] / process.frame.span + process.trend.pull(
-                X, by_term
-            )
+        _, pull_own = diagonal(process.kernel, process.kernel_theta, view.warped, self.data.categorical)
+
+        def pull(by_correlation: Array, by_term: Array, by_own: float = 0.0) -> Array:
+            by_warped = pull_kernel(by_correlation, True)[1] + pull_own(np.full(len(X), by_own), True)[1]
+            return pull_warp(by_warped)[1] / process.frame.span + process.trend.pull(X, by_term)
 
         by_explained = view.explained + view.trend_doubt @ solution.basis.T
-        by_variance = pull(-solution.whiten(by_explained, back=True), view.trend_doubt @ solution.trend_whitener.T)
+        by_variance = pull(-solution.whiten(by_explained, back=True), view.trend_doubt @ solution.trend_whitener.T, 0.5)
         alpha = np.broadcast_to(solution.alpha, by_explained.shape)
         return pull(alpha, solution.coefficients[None]), 2 * self.scale * by_variance
 
     def held_out(self) -> tuple[Array, Array, Array]:
-        error, variance = self.solution.held_out(self.data.neighbourhoods)
-        z = self.link.latent(self.data.y)
-        noise = self.noise(self.data.X, z, self.data.noise)
-        return z - error, np.maximum(self.scale * variance - noise, 0.01 * self.rounding), noise
+        error, variance = self.solution.held_out(self.data.neighbourhoods[self.sites.first])
+        noise = self.noise(self.data.X, self.link.latent(self.data.y), self.data.noise)
+        variance = np.maximum(self.scale * variance - self.sites.nuggets(noise), 0.01 * self.rounding)
+        return (self.site_means - error)[self.sites.labels], variance[self.sites.labels], noise
 
     def condition(self, more: Data) -> Self:
         """Extends L⁻¹ by the new rows: [[L⁻¹, 0], [−S⁻¹BL⁻¹, S⁻¹]], where SSᵀ = C_new − BBᵀ."""
-        n, size = len(self.data), len(self.data) + len(more)
-        B = self.at(more.X).explained
-        schur = self.process.noisy_correlation(more) - B @ B.T + self.jitter * np.eye(len(more))
+        added = Sites.of(more)
+        n, size = len(self.sites), len(self.sites) + len(added)
+        B = self.at(more.X[added.first]).explained
+        schur = self.process.noisy_correlation(more, added) - B @ B.T + self.jitter * np.eye(len(added))
         factor, _ = cholesky(lambda: schur.copy("F"))
         whitener = np.zeros((size, size), order="F")
         whitener[:n, :n], whitener[n:, n:] = self.whitener, invert_factor(factor)
         whitener[n:, :n] = -whitener[n:, n:] @ self.solution.whiten(B, back=True)
-        return replace(self, data=self.data.extend(more), whitener=whitener)
+        return replace(self, data=self.data.extend(more), sites=self.sites.followed_by(added), whitener=whitener)
 
     def state(self) -> dict[str, Any]:
         scores = {"log_evidence": self.log_evidence, "flexibility": self.flexibility}

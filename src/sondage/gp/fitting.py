@@ -100,7 +100,7 @@ def estimate(
 def _process(form: Form, data: Data, theta: Array, variance: float) -> Process:
     hyperparameters = {name: theta[part].tolist() for name, part in form.parts.items()}
     link, trend = form.output_warp.link(form.split(theta)[2]), Trend.supported(form.spec.trend, data)
-    return Process(form.spec, data.categorical, form.frame, hyperparameters, link, trend, variance)
+    return Process(form.spec, data.categorical, form.frame, hyperparameters, link, trend, variance, form.noise_field)
 
 
 def _from_prior(form: Form, data: Data) -> Estimate:

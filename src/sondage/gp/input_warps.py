@@ -8,10 +8,9 @@ import numpy as np
 from scipy.special import exprel
 
 from sondage.arrays import Array, Mask
+from sondage.gp.curved_warps import BetaInputs, LogInputs, SigmoidInputs
+from sondage.gp.hidden_layers import Network, WarpPullback
 from sondage.gp.priors import Prior
-
-# Maps dL/dU to (dL/dθ, dL/dX).
-WarpPullback = Callable[[Array], tuple[Array, Array]]
 
 
 class InputWarp(Protocol):
@@ -79,4 +78,12 @@ class Frame:
         return (X - self.low) / self.span
 
 
-INPUT_WARPS: dict[str, Callable[[Mask], InputWarp]] = {"none": Unwarped, "stretch": Stretch, "rotate": Rotate}
+INPUT_WARPS: dict[str, Callable[[Mask], InputWarp]] = {
+    "none": Unwarped,
+    "stretch": Stretch,
+    "rotate": Rotate,
+    "log": LogInputs,
+    "sigmoid": SigmoidInputs,
+    "beta": BetaInputs,
+    "manifold": Network,
+}

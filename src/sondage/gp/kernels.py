@@ -11,10 +11,10 @@ from typing import Protocol
 import numpy as np
 from scipy.special import expit
 
-from sondage.arrays import Array
-from sondage.gp.pairs import Pairs
+from sondage.arrays import Array, Mask
+from sondage.gp.pairs import Pairs, Same
 from sondage.gp.priors import Prior
-from sondage.gp.profiles import Matern, Profile
+from sondage.gp.profiles import Matern, Profile, rational_quadratic, squared_exponential
 
 Pulled = tuple[Array, Array]
 Pullback = Callable[[Array, bool], Pulled]
@@ -26,7 +26,24 @@ class Kernel(Protocol):
     prior: Prior
 
     def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
-        """Correlations of the pairs, which are 1 at zero distance, and their pullback."""
+        """Correlations of the pairs, and their pullback. They are 1 at zero distance, unless the kernel is `Uneven`."""
+
+
+class Uneven:
+    """Marks a kernel whose variance may differ from place to place."""
+
+    uneven = True
+
+
+def is_uneven(kernel: Kernel) -> bool:
+    return isinstance(kernel, Uneven) and kernel.uneven
+
+
+def diagonal(kernel: Kernel, theta: Array, X: Array, categorical: Mask) -> tuple[Array, Pullback]:
+    """k(x, x) at each point, and its pullback."""
+    if is_uneven(kernel):
+        return kernel(theta, Same(X, categorical))
+    return np.ones(len(X)), lambda W, points: (np.zeros(len(theta)), np.zeros(X.shape) if points else NOT_ASKED)
 
 
 def length_prior(count: int, typical: float, bounds: tuple[float, float]) -> Prior:
@@ -109,11 +126,6 @@ class Product:
         return K, pullback
 
 
-def product(profile: Profile, inputs: int, bounds: tuple[float, float]) -> Kernel:
-    """The other profiles are products of squared exponentials, or blends of such, as they stand."""
-    return Product(profile, inputs, bounds) if isinstance(profile, Matern) else Joint(profile, inputs, bounds)
-
-
 def one_by_one(profile: Profile, log_lengths: Array, pairs: Pairs) -> tuple[Array, Callable[..., Pulled]]:
     """The stack of one-input kernels kᵢ, and the pullback of a derivative given as factorᵢ × Wᵢ."""
     weights = np.exp(-2 * log_lengths)
@@ -127,6 +139,32 @@ def one_by_one(profile: Profile, log_lengths: Array, pairs: Pairs) -> tuple[Arra
         return -2 * factors * by_length, pairs.pull(by_scaled) * (factors * weights) if points else NOT_ASKED
 
     return stack, pullback
+
+
+def all_but_one(factors: Array) -> Array:
+    """For each factor, the product of the others. Dividing would fail where one is zero."""
+    others = np.ones_like(factors)
+    np.cumprod(factors[:-1], axis=0, out=others[1:])
+    others[:-1] *= np.cumprod(factors[:0:-1], axis=0)[::-1]
+    return others
+
+
+class Separable:
+    """∏ᵢkᵢ for any profile."""
+
+    def __init__(self, profile: Profile, inputs: int, bounds: tuple[float, float]) -> None:
+        self.profile, self.prior = profile, length_prior(inputs, 0.4 * sqrt(inputs), bounds)
+
+    def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
+        stack, pull_stack = one_by_one(self.profile, theta, pairs)
+        return stack.prod(axis=0), lambda W, points: pull_stack(np.ones(len(theta)), W * all_but_one(stack), points)
+
+
+def product(profile: Profile, inputs: int, bounds: tuple[float, float]) -> Kernel:
+    if profile in (squared_exponential, rational_quadratic):
+        # They are a product, and a blend of products, as they stand.
+        return Joint(profile, inputs, bounds)
+    return Product(profile, inputs, bounds) if isinstance(profile, Matern) else Separable(profile, inputs, bounds)
 
 
 class Anova:

@@ -15,19 +15,23 @@ from math import exp, log
 import numpy as np
 
 from sondage.arrays import Array
+from sondage.gp.curved_warps import within
+from sondage.gp.formulas import Term
 from sondage.gp.input_warps import Frame
-from sondage.gp.kriging import Marginal
+from sondage.gp.kernels import diagonal, is_uneven
 from sondage.gp.linalg import cholesky
 from sondage.gp.member import Data
-from sondage.gp.output_warps import OUTPUT_WARPS, spread
+from sondage.gp.noise_fields import NoiseField
+from sondage.gp.output_warps import OUTPUT_WARPS, Fixed, spread
 from sondage.gp.pairs import Triangle, Within
 from sondage.gp.priors import Prior, slices
+from sondage.gp.replicates import Sites
 from sondage.gp.spec import GP
 from sondage.gp.trends import Trend
 
 # Just above the rounding error of a factorisation, as a share of the process variance.
 SMALLEST_NUGGET = 1e-13
-NUGGET = "nugget"
+NUGGET, VARYING_NUGGET = "nugget", "varying nugget"
 # Centre and spread of its logarithm. Simulators are mostly exact, so it takes some evidence to call a wiggle noise.
 NUGGET_PRIORS = {"exact": (-20, 7), "noisy": (-4, 1.5)}
 
@@ -35,31 +39,44 @@ NUGGET_PRIORS = {"exact": (-20, 7), "noisy": (-4, 1.5)}
 class Form:
     """The parts of a GP, sized for its data. θ joins those of the kernel, both warps and the noise.
 
-    The last part is the log nugget where noise is learnt, and log σ² where it is given and not zero.
+    The last part is the log nugget where noise is learnt, after the weights of its field if it varies. It is log σ²
+    where noise is given and not zero.
     """
 
     def __init__(self, spec: GP, data: Data) -> None:
-        self.spec, self.frame = spec, Frame.around(data.X, data.categorical)
+        self.spec, self.frame = spec, Frame.around(data.X[: 0 if spec.has_given_period else None], data.categorical)
         self.kernel, self.input_warp = spec.kernel_and_warp(data.categorical)
         self.output_warp = OUTPUT_WARPS[spec.output_warp](data.y, spec.trend != "none")
-        if data.noise is None:
-            noise = Prior.of(1, *NUGGET_PRIORS[spec.noise_prior], log(SMALLEST_NUGGET), log(100))
+        if spec.output_bounds:
+            self.output_warp = Fixed(within(spec.output_bounds, data.y))
+        self.noise_field = NoiseField.of(data) if spec.noise_model == "varying" and data.noise is None else None
+        if self.noise_field:
+            noise_name, level = VARYING_NUGGET, Prior.of(1, -5, 4, log(SMALLEST_NUGGET), log(100))
+            noise = Prior.join(self.noise_field.prior, level)
+        elif data.noise is None:
+            noise_name, noise = NUGGET, Prior.of(1, *NUGGET_PRIORS[spec.noise_prior], log(SMALLEST_NUGGET), log(100))
         else:
+            noise_name = f"variance {spec.output_warp}"
             z = self.output_warp.link(self.output_warp.prior.centre).latent(data.y)
             typical = 2 * log(spread(z))
             noise = Prior.of(int(data.noise.any()), typical, 5, typical - 20, typical + 20)
         # Hyperparameters carry over between members whose parts have the same name.
+        plain = isinstance(spec.formula, Term) and not spec.formula.inputs and spec.formula.is_radial
         priors = {
-            f"structure {spec.structure}": self.kernel.prior,
-            f"input warp {spec.input_warp}": self.input_warp.prior,
+            f"structure {spec.structure}" + f" of {spec.formula.shape}" * (not plain): self.kernel.prior,
+            f"input warp {spec.input_warp}" + f" in {spec.layers} layers" * (spec.layers > 1): self.input_warp.prior,
             f"output warp {spec.output_warp}": self.output_warp.prior,
-            NUGGET if data.noise is None else f"variance {spec.output_warp}": noise,
+            noise_name: noise,
         }
         self.prior = Prior.join(*priors.values())
         self.parts = dict(zip(priors, slices(*priors.values()), strict=True))
 
     def split(self, theta: Array) -> list[Array]:
         return [theta[part] for part in self.parts.values()]
+
+
+def varying_nuggets(basis: Array, noise_theta: Array) -> Array:
+    return np.asarray(SMALLEST_NUGGET + np.exp(np.minimum(basis @ noise_theta[:-1] + noise_theta[-1], 50)))
 
 
 def nuggets(data: Data, log_slope: Array, noise_theta: Array) -> Array:
@@ -78,35 +95,46 @@ class Evaluation:
 
 class Likelihood:
     def __init__(self, form: Form, data: Data) -> None:
-        self.form, self.data = form, data
-        self.terms = Trend.supported(form.spec.trend, data)(data.X)
+        self.form, self.data, self.sites = form, data, Sites.of(data)
+        X = data.X[self.sites.first]
+        self.terms = Trend.supported(form.spec.trend, data)(X)
         self.restricted = form.spec.likelihood == "restricted"
         self.freedom = len(data) - self.restricted * self.terms.shape[1]
-        self.triangle = Triangle(len(data))
-        self.unwarped = Within(form.frame(data.X), self.triangle, data.categorical)
+        self.triangle = Triangle(len(X))
+        self.unwarped = Within(form.frame(X), self.triangle, data.categorical)
+        self.noise_basis = form.noise_field(form.frame(data.X)) if form.noise_field else None
 
     def __call__(self, theta: Array) -> Evaluation:
-        form, data, triangle, freedom = self.form, self.data, self.triangle, self.freedom
+        form, data, triangle, freedom, basis = self.form, self.data, self.triangle, self.freedom, self.noise_basis
         kernel_theta, input_theta, output_theta, noise_theta = form.split(theta)
         warped = len(input_theta) > 0
         U, pull_warp = form.input_warp(input_theta, self.unwarped.X)
         K, pull_kernel = form.kernel(kernel_theta, Within(U, triangle, data.categorical) if warped else self.unwarped)
+        own, pull_own = diagonal(form.kernel, kernel_theta, U, data.categorical)
         link = form.output_warp.link(output_theta)
         z = link.latent(data.y)
         log_slope = link.log_slope(z)
-        nugget = nuggets(data, log_slope, noise_theta)
-        factor, _ = cholesky(lambda: triangle.unpack(K, 1 + nugget))
+        nugget = nuggets(data, log_slope, noise_theta) if basis is None else varying_nuggets(basis, noise_theta)
+        factor, _ = cholesky(lambda: triangle.unpack(K, own + self.sites.nuggets(nugget)))
 
         variance_is_free = data.noise is not None and len(noise_theta) > 0
-        found = Marginal.of(factor, self.terms, z, self.restricted, exp(noise_theta[0]) if variance_is_free else None)
+        given = exp(noise_theta[0]) if variance_is_free else None
+        found = self.sites.density(factor, self.terms, z, nugget, self.restricted, given)
         W, variance, jacobian_share = found.W, found.variance, freedom / len(data)
         value = found.value + jacobian_share * log_slope.sum()
 
         by_kernel, by_point = pull_kernel(triangle.pack(W), warped)
+        if is_uneven(form.kernel):
+            by_own, by_own_point = pull_own(0.5 * W.diagonal(), warped)
+            by_kernel, by_point = by_kernel + by_own, by_point + by_own_point
         by_input = pull_warp(by_point)[0] if warped else input_theta
-        by_log_nugget = 0.5 * W.diagonal() * (nugget if data.noise is None else nugget - SMALLEST_NUGGET)
+        by_log_nugget = found.by_log_nugget
+        if data.noise is not None or basis is not None:
+            by_log_nugget = by_log_nugget * (1 - SMALLEST_NUGGET / nugget)
         by_noise = np.full(len(noise_theta), by_log_nugget.sum())
         by_log_slope = np.full(len(data), jacobian_share)
+        if basis is not None:
+            by_noise[:-1] = by_log_nugget @ basis
         if variance_is_free:
             by_noise = 0.5 * (freedom - found.residual / variance) - by_noise
             by_log_slope -= 2 * by_log_nugget

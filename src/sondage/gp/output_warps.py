@@ -7,6 +7,7 @@ import numpy as np
 
 from sondage.arrays import Array
 from sondage.errors import InputError
+from sondage.gp.curved_warps import LearntBounds, LearntPower, LearntSteps
 from sondage.gp.links import Affine, Exponential, Link
 from sondage.gp.priors import Prior
 
@@ -79,4 +80,7 @@ OUTPUT_WARPS: dict[str, Callable[[Array, bool], OutputWarp]] = {
     "none": standardise,
     "log": logarithm,
     "shifted_log": ShiftedLog,
+    "sigmoid": lambda y, centred: LearntBounds(y, spread(y)),
+    "yeo_johnson": lambda y, centred: LearntPower(y, spread(y)),
+    "monotone": lambda y, centred: LearntSteps(y, spread(y)),
 }

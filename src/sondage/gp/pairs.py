@@ -1,7 +1,7 @@
 """Sets of pairs of points, as kernels see them: squared gaps input by input.
 
-Two different categories are a gap of one apart. Kernels work element by element, so they serve both
-layouts: a rectangle between two sets, and the flat list of distinct pairs within one set.
+Two different categories are a gap of one apart. Kernels work element by element, so they serve every
+layout: a rectangle between two sets, the flat list of distinct pairs within one set, and each point with itself.
 """
 
 from abc import ABC, abstractmethod
@@ -15,7 +15,25 @@ from sondage.arrays import Array, Mask
 
 
 class Pairs(ABC):
+    A: Array  # the points that come first in a pair
+    B: Array
     categorical: Mask
+
+    @abstractmethod
+    def on(self, columns: tuple[int, ...]) -> "Pairs":
+        """The same pairs, seen in some of the inputs."""
+
+    @abstractmethod
+    def inner(self, F: Array, G: Array) -> Array:
+        """For each pair, the inner product of its points' features: F for A, and G for B."""
+
+    @abstractmethod
+    def pull_inner(self, W: Array, F: Array, G: Array) -> tuple[Array, Array]:
+        """From derivatives by the inner products to derivatives by F and by G."""
+
+    def moved(self, by_first: Array, by_second: Array) -> Array:
+        """From derivatives by A and by B to derivatives by the points."""
+        return by_first + by_second
 
     @abstractmethod
     def differences(self) -> Array:
@@ -55,6 +73,18 @@ class Between(Pairs):
     def __init__(self, A: Array, B: Array, categorical: Mask) -> None:
         self.A, self.B, self.categorical = A, B, categorical
 
+    def on(self, columns: tuple[int, ...]) -> "Between":
+        return Between(self.A[:, columns], self.B[:, columns], self.categorical.take(columns))
+
+    def inner(self, F: Array, G: Array) -> Array:
+        return F @ G.T
+
+    def pull_inner(self, W: Array, F: Array, G: Array) -> tuple[Array, Array]:
+        return W @ G, W.T @ F
+
+    def moved(self, by_first: Array, by_second: Array) -> Array:
+        return by_first
+
     def differences(self) -> Array:
         return np.ascontiguousarray(self.A.T)[:, :, None] - np.ascontiguousarray(self.B.T)[:, None, :]
 
@@ -67,6 +97,28 @@ class Between(Pairs):
         for i in self.categorical.nonzero()[0]:
             total += weights[i] * (self.A[:, i, None] != self.B[:, i])
         return total
+
+
+class Same(Pairs):
+    """Each point with itself, shaped (m,): the diagonal of a kernel's matrix."""
+
+    def __init__(self, X: Array, categorical: Mask) -> None:
+        self.A, self.B, self.categorical = X, X, categorical
+
+    def on(self, columns: tuple[int, ...]) -> "Same":
+        return Same(self.A[:, columns], self.categorical.take(columns))
+
+    def inner(self, F: Array, G: Array) -> Array:
+        return np.asarray(np.vecdot(F, G))
+
+    def pull_inner(self, W: Array, F: Array, G: Array) -> tuple[Array, Array]:
+        return W[:, None] * G, W[:, None] * F
+
+    def differences(self) -> Array:
+        return np.zeros(self.A.shape[::-1])
+
+    def gather(self, by_gap: Array) -> Array:
+        return np.zeros(self.A.shape)
 
 
 class Triangle:
@@ -96,7 +148,20 @@ class Within(Pairs):
     """Each distinct pair of rows once, which halves the work of a likelihood."""
 
     def __init__(self, X: Array, triangle: Triangle, categorical: Mask) -> None:
-        self.X, self.triangle, self.categorical = X, triangle, categorical
+        self.X, self.A, self.B, self.triangle, self.categorical = X, X, X, triangle, categorical
+        self._subsets: dict[tuple[int, ...], Within] = {}
+
+    def on(self, columns: tuple[int, ...]) -> "Within":
+        if columns not in self._subsets:
+            self._subsets[columns] = Within(self.X[:, columns], self.triangle, self.categorical.take(columns))
+        return self._subsets[columns]
+
+    def inner(self, F: Array, G: Array) -> Array:
+        return (F @ G.T).take(self.triangle.flat)
+
+    def pull_inner(self, W: Array, F: Array, G: Array) -> tuple[Array, Array]:
+        lower = self.triangle.unpack(W, np.zeros(len(F)))
+        return lower.T @ G, lower @ F
 
     def differences(self) -> Array:
         columns = np.ascontiguousarray(self.X.T)

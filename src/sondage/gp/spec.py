@@ -1,35 +1,56 @@
 """`sd.GP`: the description of one exact member, before it has seen data."""
 
 from dataclasses import dataclass, fields
+from functools import lru_cache
+from math import inf, nan
+from typing import Any
 
 from sondage.arrays import Mask
 from sondage.errors import InputError
 from sondage.gp.approximations import APPROXIMATIONS
+from sondage.gp.formulas import Formula, built, parsed, terms
+from sondage.gp.hidden_layers import Chain, GaussianLayer
 from sondage.gp.input_warps import INPUT_WARPS, InputWarp
 from sondage.gp.kernels import STRUCTURES, Kernel
 from sondage.gp.output_warps import OUTPUT_WARPS
-from sondage.gp.profiles import PROFILES
+from sondage.gp.regimes import Regimes
 from sondage.gp.trends import DEGREES
 from sondage.names import match
 
+# Groups are found first, and written out as a sum of joint kernels.
+EVERY_STRUCTURE = STRUCTURES | {"regimes": Regimes, "groups": STRUCTURES["joint"]}
+MOST_LAYERS = 3
 OPTIONS = {
-    "kernel": list(PROFILES),
     "trend": list(DEGREES),
-    "structure": list(STRUCTURES),
+    "structure": list(EVERY_STRUCTURE),
     "output_warp": list(OUTPUT_WARPS),
     "input_warp": list(INPUT_WARPS),
     "likelihood": ["restricted", "plain"],
     "noise_prior": ["exact", "noisy"],
+    "noise_model": ["constant", "varying"],
     "approximation": APPROXIMATIONS,
     "coupling": ["linear", "varying", "nonlinear", "none"],
     "scheme": ["coupled", "recursive"],
 }
 
 
+formula_of = lru_cache(256)(parsed)
+
+
+def pair(given: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, given)
+    except (TypeError, ValueError):
+        return nan, nan
+    return low, high
+
+
 @dataclass(frozen=True)
 class GP:
-    """One Gaussian process for `fit(pool=[...])`.
+    """One Gaussian process for `fit(pool=[...])`; docs/members.md lists every choice.
 
+    `kernel` is a name, or a formula such as "matern(nu=1.2) * periodic[time] + linear[x1, x2]". With 2 or 3 `layers`
+    it is a deep GP. `output_bounds` are those of a sigmoid `output_warp`, which otherwise learns them.
     `length_bounds` limits every length scale, as a share of its input's range. A trend that has too
     few runs to stand on falls back to the next lower one. `noise_prior` says where the search for a learnt
     noise leans when the runs cannot tell. `points` is the size of an `approximation`. With several fidelities,
@@ -49,14 +70,15 @@ class GP:
     points: int | None = None
     coupling: str = "linear"
     scheme: str = "coupled"
+    layers: int = 1
+    noise_model: str = "constant"
+    output_bounds: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         for option, known in OPTIONS.items():
             object.__setattr__(self, option, match(str(getattr(self, option)), known, option.replace("_", " ")))
-        try:
-            low, high = map(float, self.length_bounds)
-        except (TypeError, ValueError):
-            low = high = 0.0
+        object.__setattr__(self, "kernel", str(formula_of(str(self.kernel))))
+        low, high = pair(self.length_bounds)
         if not 1e-6 <= low <= high <= 1e6:
             raise InputError(
                 f"length_bounds is {self.length_bounds!r}. Give (low, high) as shares of an input's range, "
@@ -66,9 +88,50 @@ class GP:
         if self.points is not None and (type(self.points) is not int or self.points < 1):
             raise InputError(f"points is {self.points!r}. Give a whole number of 1 or more, or leave it out.")
 
+        if type(self.layers) is not int or not 1 <= self.layers <= MOST_LAYERS:
+            raise InputError(f"layers is {self.layers!r}. Give 1, or 2 or 3 for a deep GP.")
+        if self.output_bounds is not None:
+            low, high = pair(self.output_bounds)
+            if not -inf < low < high < inf:
+                raise InputError(f"output_bounds is {self.output_bounds!r}. Give (low, high), with low below high.")
+            if self.output_warp not in ("none", "sigmoid"):
+                raise InputError(
+                    f"output_bounds need a sigmoid, but output_warp is {self.output_warp!r}. Leave it out."
+                )
+            object.__setattr__(self, "output_bounds", (low, high))
+            object.__setattr__(self, "output_warp", "sigmoid")
+        if self.structure == "groups" and set(self.kernel) & set("+*["):
+            raise InputError(
+                f"structure='groups' chooses the inputs of each term, so {self.kernel!r} must be one kernel."
+            )
+        if self.approximation != "exact" and self.exact_only:
+            raise InputError(f"{self.exact_only[0]} needs an exact member. Leave it out, or leave out approximation.")
+
+    @property
+    def formula(self) -> Formula:
+        return formula_of(self.kernel)
+
+    @property
+    def exact_only(self) -> list[str]:
+        """The choices made here that only an exact member of one fidelity can honour."""
+        made = {
+            f"layers={self.layers}": self.layers > 1,
+            "input_warp='manifold'": self.input_warp == "manifold",
+            "noise_model='varying'": self.noise_model == "varying",
+            f"structure={self.structure!r}": self.structure not in STRUCTURES,
+        }
+        return [choice for choice, is_made in made.items() if is_made]
+
+    @property
+    def has_given_period(self) -> bool:
+        return any(term.name == "periodic" and term.value for term in terms(self.formula))
+
     def kernel_and_warp(self, categorical: Mask) -> tuple[Kernel, InputWarp]:
-        kernel = STRUCTURES[self.structure](PROFILES[self.kernel], len(categorical), self.length_bounds)
-        return kernel, INPUT_WARPS[self.input_warp](categorical)
+        structure, warp = EVERY_STRUCTURE[self.structure], INPUT_WARPS[self.input_warp](categorical)
+        kernel = built(
+            self.formula, categorical, lambda profile, inputs: structure(profile, inputs, self.length_bounds)
+        )
+        return kernel, Chain([warp, *[GaussianLayer(categorical)] * (self.layers - 1)]) if self.layers > 1 else warp
 
     @property
     def label(self) -> str:
@@ -78,6 +141,10 @@ class GP:
             "trend": "{} trend",
             "likelihood": "{} likelihood",
             "points": "{} points",
+            "layers": "{} layers",
+            "noise_model": "{} noise",
+            "output_bounds": "{0[0]:g} to {0[1]:g}",
+            "input_warp": "{} inputs" if self.input_warp in OUTPUT_WARPS else "{}",
             "coupling": "coupling {}",
             "length_bounds": "lengths {0[0]:g} to {0[1]:g}",
         }

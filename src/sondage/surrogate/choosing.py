@@ -9,6 +9,7 @@ import numpy as np
 from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.gp.fitting import Estimate
+from sondage.gp.formulas import POSITION, Formula, Operation, Term, rewritten
 from sondage.gp.kinds import fitted
 from sondage.gp.member import Data, Member
 from sondage.gp.output_warps import keeps_one_sign
@@ -50,6 +51,7 @@ def chosen_pool(
     """`probes` are points between the runs, at which members are checked for wildness."""
     data, own = results.data, recipe.specs
     if own is not None:
+        own = [resolved(spec, space) for spec in own]
         able = [spec for spec in own if spec.output_warp != "log" or keeps_one_sign(data.y)]
         return weighed([fitted(spec, data) for spec in able or own], recipe.rule, results, probes), {}
     if large.is_large(data):
@@ -97,6 +99,33 @@ def named(specs: GP | Sequence[GP]) -> list[GP]:
         replace(spec, name=f"{spec.label} ({i + 1})") if labels.count(spec.label) > 1 else spec
         for i, spec in enumerate(given)
     ]
+
+
+def resolved(spec: GP, space: Space) -> GP:
+    """The member as `gp` takes it: with its kernel's inputs by position, and periods as shares of their ranges."""
+
+    def position(name: str) -> int:
+        if name not in space.names and POSITION.fullmatch(name) and int(name[1:]) < len(space):
+            return int(name[1:])
+        return space.names.index(match(name, space.names, f"input of the kernel {spec.kernel!r}:"))
+
+    def placed(term: Term) -> Formula:
+        columns = [position(name) for name in term.inputs]
+        if term.name == "periodic":
+            columns = columns or list(range(len(space)))
+            slopes = space.slopes(np.where(space.categorical, 0, [[0.1], [0.9]]))
+            if uneven := [space.names[i] for i in columns if not np.isclose(slopes[0, i], slopes[1, i], atol=0)]:
+                raise InputError(
+                    f"A periodic kernel needs an even scale, which {uneven[0]!r} lacks. "
+                    f"Give it a plain range, as in inputs={{{uneven[0]!r}: (low, high)}}."
+                )
+            if term.value:
+                each = [Term(term.name, term.value * float(slopes[0, i] or 1), (f"#{i}",)) for i in columns]
+                return Operation("*", tuple(each))
+        return replace(term, inputs=tuple(f"#{i}" for i in columns))
+
+    kernel = str(rewritten(spec.formula, placed))
+    return spec if kernel == spec.kernel else replace(spec, kernel=kernel, name=spec.label)
 
 
 def fixed_weights(given: Any, specs: list[GP] | None) -> dict[str, float]:
