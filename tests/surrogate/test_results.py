@@ -138,7 +138,6 @@ def test_rows_without_a_result_do_not_widen_the_known_ranges():
     [
         (X, Y[:5], {}, "12 rows but y has 5"),
         (X.T, Y, {}, "2 rows but y has 12"),
-        (X, np.column_stack([Y, Y]), {}, "2 columns. Give one output"),
         ("runs.csv", Y, {}, "'runs.csv'.*read_table"),
         (X, None, {}, "y is None"),
         (TABLE, "stress", {}, "'stress'. Give the results themselves"),

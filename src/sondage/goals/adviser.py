@@ -13,19 +13,21 @@ import numpy as np
 from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.goals.crashes import Crashes
-from sondage.goals.goal import Answer, Belief, Goal
-from sondage.goals.opening import first_runs
-from sondage.goals.search import best_run, untaken
+from sondage.goals.goal import Answer, Belief, Goal, NextRun
+from sondage.goals.opening import opening_runs
+from sondage.goals.schedule import Runs, Schedule
+from sondage.goals.search import best_run, scored, untaken
 from sondage.gp.linalg import suitable_threads
 from sondage.gp.spec import GP
 from sondage.space import Region, Value
 from sondage.space.columns import split
-from sondage.surrogate.choosing import Memory, Weights
-from sondage.surrogate.fitting import fit_results
+from sondage.surrogate.choosing import Memory, Recipe, Weights
+from sondage.surrogate.fidelities import Levels
+from sondage.surrogate.fitting import fit_rows
 from sondage.surrogate.model import Surrogate, generator
-from sondage.surrogate.results import checked
 
 Point = Mapping[str, Value]
+FIDELITY = "fidelity"
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,15 @@ class ModelOptions:
     pool: Sequence[GP] | None = None
     weights: Weights = "auto"
     noise: float | Mapping[str, float] | None = None
+    hyperparameters: str = "optimize"
 
 
 @dataclass
 class Adviser:
-    """`memory` is the `.memory` of an earlier adviser for the same inputs: it makes fits much quicker."""
+    """`memory` is the `.memory` of an earlier adviser for the same inputs: it makes fits much quicker.
+
+    `costs` names the fidelities, cheapest first. Every point, given or returned, then has the key "fidelity".
+    """
 
     region: Region
     goal: Goal
@@ -62,123 +68,174 @@ class Adviser:
     seed: int = 0
     options: ModelOptions = field(default_factory=ModelOptions)
     memory: dict[str, Memory] = field(default_factory=dict)  # plain JSON values, updated as models are fitted
+    costs: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._inherited, self.memory = self.memory, dict(self.memory)
         self._models: dict[str, Surrogate] = {}
+        self._best_at: dict[int, tuple[float, Array]] = {}
+        self._costs = np.array([*self.costs.values()] or [1.0], float)
+        self._top = len(self._costs) - 1
 
-    def _encode(self, points: Sequence[Point]) -> Array:
-        return self.region.space.encode(list(points))
+    def _encode(self, points: Sequence[Point]) -> Runs:
+        levels = {name: level for level, name in enumerate(self.costs)}
+        made_at = [levels[str(point[FIDELITY])] if levels else 0 for point in points]
+        return Runs(self.region.space.encode(list(points)), np.array(made_at, np.intp))
+
+    def _decode(self, runs: Runs) -> list[dict[str, Value]]:
+        points, names = self.region.decode(runs.X), list(self.costs)
+        return [p | {FIDELITY: names[i]} for p, i in zip(points, runs.levels, strict=True)] if names else points
 
     @cached_property
-    def _done(self) -> Array:
+    def _done(self) -> Runs:
         return self._encode([run.inputs for run in self.history.done])
 
     @cached_property
-    def _failed(self) -> Array:
+    def _failed(self) -> Runs:
         return self._encode(self.history.failed)
+
+    @cached_property
+    def _tried(self) -> Runs:
+        return self._done + self._failed + self._encode(self.history.lost)
 
     def _results(self, output: str) -> Array:
         return np.array([run.outputs.get(output, np.nan) for run in self.history.done], float)
 
     def model(self, output: str) -> Surrogate:
         if output not in self._models:
-            space, done, noise = self.region.space, self.history.done, self.options.noise
-            if not np.isfinite(self._results(output)).any():
+            done, options, results = self.history.done, self.options, self._results(output)
+            if not np.isfinite(results).any():
                 raise InputError(f"No run has a result for {output!r} yet. Make or add some runs first.")
             points = replace(split([run.inputs for run in done]), index=[run.id for run in done], noun="run")
-            results = checked(
-                space,
-                points,
-                self._results(output),
-                noise.get(output) if isinstance(noise, Mapping) else noise,
-            )
-            self._models[output], self.memory[output] = fit_results(
-                space,
-                output,
-                results,
-                self.options.pool,
-                self.options.weights,
-                self.seed,
-                self.memory.get(output),
+            noise = options.noise.get(output) if isinstance(options.noise, Mapping) else options.noise
+            levels = Levels(tuple(self.costs), self._done.levels) if self.costs else None
+            recipe, known = Recipe.of(options.pool, options.weights, options.hyperparameters), self.memory.get(output)
+            self._models[output], self.memory[output] = fit_rows(
+                self.region.space, output, points, results, noise, levels, recipe, self.seed, known
             )
         return self._models[output]
 
     @cached_property
-    def _fewest_sites(self) -> int:
-        """Distinct runs with a result, for the output that has fewest."""
-        return min(len(np.unique(self._done[np.isfinite(self._results(o))], axis=0)) for o in self.goal.outputs)
-
-    @cached_property
-    def _crashes(self) -> Crashes | None:
-        """A run that could not give one of the goal's outputs counts, or the search would go back there for ever."""
-        partial = ~self._complete & np.array([run.gave_way for run in self.history.done], bool)
-        failed = np.vstack([self._done[partial], self._failed])
-        return Crashes.learn(self._done[~partial], failed, self.region.space.categorical) if len(failed) else None
+    def _sites(self) -> Array:
+        """(outputs, levels): distinct runs with a result."""
+        found = [self._done.take(np.isfinite(self._results(output))) for output in self.goal.outputs]
+        return np.array([[len(np.unique(runs.at(i), axis=0)) for i in range(self._top + 1)] for runs in found])
 
     @cached_property
     def _complete(self) -> Mask:
         return np.asarray(np.isfinite([self._results(output) for output in self.goal.outputs]).all(axis=0))
 
     @cached_property
+    def _crashes(self) -> list[Crashes | None]:
+        """By level. A run that gave only some of the outputs counts, or the search would go back there for ever."""
+        gave_way, found = np.array([run.gave_way for run in self.history.done], bool), []
+        for level in range(self._top + 1):
+            # A cheap model need not give every output.
+            given = [o for o, sites in zip(self.goal.outputs, self._sites[:, level], strict=True) if sites]
+            whole = self._complete if level == self._top else np.isfinite([*map(self._results, given)]).all(axis=0)
+            partial = gave_way & ~whole
+            failed, succeeded = (self._done.take(partial) + self._failed).at(level), self._done.take(~partial).at(level)
+            found.append(Crashes.learn(succeeded, failed, self.region.space.categorical) if len(failed) else None)
+        return found
+
+    @cached_property
     def _belief(self) -> Belief:
         pools = {output: self.model(output).pool for output in self.goal.outputs}
-        made = self._done[self._complete]
-        rows = {x.tobytes(): run.inputs for x, run in zip(self._done, self.history.done, strict=True)}
-        return Belief(pools, self.region, self._crashes, made, made[:0], rows, self.seed, self._earlier)
+        made, cheap = self._done.take(self._complete).at(self._top), int((self._done.levels < self._top).sum())
+        told = ({name: run.inputs[name] for name in self.region.space.names} for run in self.history.done)
+        rows = {x.tobytes(): inputs for x, inputs in zip(self._done.X, told, strict=True)}
+        return Belief(pools, self.region, self._crashes[-1], made, made[:0], rows, self.seed, self._earlier, 0, cheap)
 
     def _earlier(self) -> Belief:
-        return replace(self, history=replace(self.history, done=self.history.done[:-1]), memory=self._inherited)._belief
+        """Without the last result at the top fidelity, which alone can show the model to be wrong."""
+        last = int(np.flatnonzero(self._done.levels == self._top)[-1])
+        done = [*self.history.done[:last], *self.history.done[last + 1 :]]
+        return replace(self, history=replace(self.history, done=done), memory=self._inherited)._belief
 
-    def _believing(self, belief: Belief, pending: Array) -> Belief:
-        pools = {output: pool.believe(pending) for output, pool in belief.pools.items()}
-        made, waiting = np.vstack([belief.made, pending]), np.vstack([belief.pending, pending])
-        return replace(belief, pools=pools, made=made, pending=waiting)
+    def _believing(self, belief: Belief, pending: Runs) -> Belief:
+        pools = belief.pools
+        for level in range(self._top + 1):
+            X = untaken(pending.at(level), pending.X[:0])
+            pools = {output: pool.believe(X, self._top - level) for output, pool in pools.items()}
+        made, waiting = np.vstack([belief.made, X]), np.vstack([belief.pending, X])
+        cheap = belief.cheap + int((pending.levels < self._top).sum())
+        return replace(belief, pools=pools, made=made, pending=waiting, cheap=cheap)
 
-    def _best(self, belief: Belief, taken: Array) -> Array:
-        rng = generator(self.seed, 2, len(taken))
-        return best_run(self.goal.criterion(belief), self.region, taken, rng, self._crashes)
+    def _best(self, belief: Belief, taken: Runs, levels: Sequence[int]) -> Runs:
+        """The run at one of these levels that gains most for its cost; none if there is none."""
+        known = self._best_at if len(taken) == len(self._tried) else {}
+        for level in reversed(levels):
+            if level not in known:
+                criterion, crashes = self.goal.criterion(replace(belief, depth=self._top - level)), self._crashes[level]
+                X = best_run(criterion, self.region, taken.at(level), generator(self.seed, 2, len(taken)), crashes)
+                gain = scored(criterion, crashes, X).sum() if self._top else 0.0
+                insists = np.inf if level == self._top else -1e200
+                known[level] = (insists if criterion.top_only else gain - np.log(self._costs[level]), X)
+        best = max((level for level in levels if len(known[level][1])), key=lambda level: known[level][0], default=None)
+        return taken.take(slice(0)) if best is None else Runs.of(known[best][1], best)
 
     @cached_property
-    def _tried(self) -> Array:
-        return np.vstack([self._done, self._failed, self._encode(self.history.lost)])
+    def _useful(self) -> list[int]:
+        """The levels that have had a result."""
+        return np.flatnonzero(self._sites.any(axis=0)).tolist()
 
-    @cached_property
-    def _best_now(self) -> Array:
-        return self._best(self._belief, self._tried)
-
-    def propose(self, count: int, pending: Sequence[Point] = ()) -> list[dict[str, Value]]:
+    def propose(self, count: int, pending: Sequence[Point] = (), budget: float = np.inf) -> list[dict[str, Value]]:
         """The next `count` runs, each chosen with the pending ones and those before it in mind.
 
-        There are fewer, or none, if the region has no more that have not been made.
+        There are fewer, or none, if the region has no more that have not been made, or if `budget` cannot pay for them.
         """
         waiting = self._encode(pending)
-        taken, size = np.vstack([self._tried, waiting]), self.goal.opening.size(self.region.space)
-        modelled = self._fewest_sites > size // 2
-        blind = max(min(size - len(taken), count), 0) if modelled else count
-        chosen = first_runs(self.region, self.goal.opening, blind, taken, self.seed) if blind else taken[:0]
+        taken = self._tried + waiting
+        schedule = Schedule(self._costs, taken.counts(self._top + 1), budget)
+        size = self.goal.opening.size(self.region.space)
+        sizes = schedule.opening(size)
+        modelled = self._sites.sum(axis=1).min() > min(size, sum(sizes)) // 2 and self._sites[:, -1].min() >= min(
+            2, size
+        )
+        hopeful = sorted({*self._useful} - {self._top} | {*waiting.levels.tolist()})
+        chosen = opening_runs(
+            self.region, self.goal.opening, count, taken, schedule, self.seed, None if modelled else hopeful
+        )
         if modelled and len(chosen) < count:
             with suitable_threads(len(taken)):
-                belief, unknown = self._belief, np.vstack([waiting, chosen])
+                belief, unknown = self._belief, waiting + chosen
                 while len(chosen) < count:
-                    belief = self._believing(belief, untaken(unknown, taken[:0]))
-                    unknown = self._best(belief, np.vstack([taken, chosen])) if len(unknown) else self._best_now
+                    belief, levels = (
+                        self._believing(belief, unknown),
+                        schedule.after(chosen.levels).allowed(self._useful),
+                    )
+                    unknown = self._best(belief, taken + chosen, levels)
+                    if not len(unknown) and self._top:
+                        # The level that was due has no run left.
+                        levels = [i for i in self._useful if schedule.after(chosen.levels).affords(self._costs[i])]
+                        unknown = self._best(belief, taken + chosen, levels)
                     if not len(unknown):
                         break
-                    chosen = np.vstack([chosen, unknown])
-        return self.region.decode(chosen)
+                    chosen += unknown
+        return self._decode(chosen)
+
+    def _next_run(self) -> NextRun:
+        run = self._best(self._belief, self._tried, self._useful)
+        level = int(run.levels[0]) if len(run) else self._top
+        return NextRun(run.X, self._top - level, float(self._costs[level]))
 
     @cached_property
     def answer(self) -> Answer:
-        """The goal's answer from the finished runs. An InputError if an output has no result yet."""
+        """The goal's answer from the finished runs. An InputError if an output has no top-fidelity result yet."""
         with suitable_threads(len(self._done)):
-            return self.goal.answer(self._belief, lambda: self._best_now)
+            return self.goal.answer(self._belief, self._next_run)
 
     def enough(self) -> str | None:
         """The reason to stop, if the goal has a rule and the runs bear it out. It fits nothing otherwise."""
-        if not self.goal.stops or self._fewest_sites < 4 * len(self.region.space) + 4:
+        inputs = len(self.region.space)
+        if (
+            not self.goal.stops
+            or self._sites.sum(axis=1).min() < 4 * inputs + 4
+            or self._sites[:, -1].min() < inputs + 3
+        ):
             return None
-        if any(np.nanmin(self._results(o)) == np.nanmax(self._results(o)) for o in self.goal.outputs):
+        at_top = [self._results(output)[self._done.levels == self._top] for output in self.goal.outputs]
+        if any(np.nanmin(results) == np.nanmax(results) for results in at_top):
             return None
         with suitable_threads(len(self._done)):
             return self.goal.enough(self._belief, lambda: self.answer)

@@ -1,6 +1,6 @@
 """Designs: points of which only the inputs that the user sets matter. Uncertain ones rest at their medians."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,8 @@ from sondage.space import Space, Value
 from sondage.space.columns import split
 
 CANDIDATES, TRIALS = 48, 16
+CHEAP_CANDIDATES = 160
+from sondage.gp.levels.relation import T
 
 
 def nominal(X: Array, space: Space) -> Array:
@@ -51,13 +53,23 @@ def best_design(criterion: Criterion, belief: Belief) -> Array:
     return best_run(criterion, belief.region, belief.made[:0], belief.random(5), crashes)
 
 
-def run_to_learn(criterion: Criterion, responses: Sequence[Response], belief: Belief) -> Criterion:
+def run_to_learn(
+    criterion: Criterion, responses: Sequence[Response], belief: Belief, stakes: Callable[[Array], Array] | None = None
+) -> Criterion:
     """From a score for designs to one for runs, which choose the uncertain inputs too.
 
-    The run is the one that removes most of the variance of the responses at the best design.
+    The run is the one that removes most of the variance of the responses at the best design. A cheap run gains its
+    share of what a top one would reveal. `stakes` says how much each response matters there, from 0 to 1.
     """
     if not belief.region.space.uncertain.any():
-        return criterion
+        if not belief.depth:
+            return criterion
+
+        def score(X: Array) -> Array:
+            shares = np.array([each.share(X) for each in responses]) * (stakes(X) if stakes else 1)
+            return np.asarray(criterion.score(X) + T["power"] * np.log(shares.max(axis=0) + 1e-300) + T["cheap"])
+
+        return replace(criterion, score=score, smooth=False, candidates=min(criterion.candidates, CHEAP_CANDIDATES))
     design = best_design(replace(criterion, smooth=False), belief)
     insights = [each.insight(design) for each in responses]
     starts = np.vstack([each.informative(design) for each in responses])

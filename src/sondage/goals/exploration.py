@@ -57,4 +57,9 @@ class Exploration:
         return float(ndtr(-self.reach / self.share))
 
     def criterion(self) -> Criterion:
-        return Criterion(lambda X: -((X - self.probe) ** 2).sum(axis=1), self.probe, candidates=1, minds_crashes=True)
+        """A cheap model may lack a branch altogether, so it cannot clear one."""
+
+        def nearness(X: Array) -> Array:
+            return np.asarray(-((X - self.probe) ** 2).sum(axis=1))
+
+        return Criterion(nearness, self.probe, candidates=1, minds_crashes=True, top_only=True)

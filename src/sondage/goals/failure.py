@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from sondage.arrays import Array
 from sondage.errors import InputError
-from sondage.goals.goal import Answer, Belief, Criterion, Goal, Opening
+from sondage.goals.goal import Answer, Belief, Criterion, Goal, NextRun, Opening
 from sondage.goals.population import as_correlation, copula_root
 from sondage.goals.quantities import Limit
 from sondage.goals.settings import optional_positive
@@ -111,7 +110,7 @@ class FailureProbability(Goal):
     def criterion(self, belief: Belief) -> Criterion:
         return self._reliability(belief, self.crashes).criterion()
 
-    def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Failure:
+    def answer(self, belief: Belief, next_run: Callable[[], NextRun]) -> Failure:
         reliability = self._reliability(belief, self.crashes)
         found = least = reliability.estimate()
         bounds = None
@@ -119,7 +118,7 @@ class FailureProbability(Goal):
             least = self._reliability(belief, "safe").estimate()
             bounds = (min(least.probability, found.probability), found.probability)
         interval, errors = (min(least.low, found.low), found.high), (found.surrogate_sd, found.sampling_sd)
-        if len(belief.made) < self.opening.size(belief.region.space):
+        if len(belief.made) + belief.cheap < self.opening.size(belief.region.space):
             # So few runs cannot even tell how far the model is to be trusted.
             interval = (0.0, 1.0)
         condition = f"{self.outputs[0]} {self.event.comparison}"

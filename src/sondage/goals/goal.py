@@ -27,6 +27,7 @@ class Criterion:
     smooth: bool = False  # cheap and smooth enough to climb by its gradient
     free: Mask | None = None  # the only inputs that the score depends on
     minds_crashes: bool = False  # the score already allows for where runs crash
+    top_only: bool = False  # the score is no gain, and only a run at the top fidelity will do
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,13 @@ class Opening:
 
 
 @dataclass(frozen=True)
+class NextRun:
+    X: Array  # one row, or none if no run is left
+    depth: int = 0
+    cost: float = 1.0
+
+
+@dataclass(frozen=True)
 class Belief:
     """What is known at one step. Points are scaled columns."""
 
@@ -53,10 +61,12 @@ class Belief:
     as_told: Mapping[bytes, Mapping[str, Value]]  # the finished runs' inputs, by their columns
     seed: int
     earlier: Callable[[], Belief]  # as it was before the last result
+    depth: int = 0  # how many fidelities below the top the next run would be; `made` and `pending` are all at the top
+    cheap: int = 0  # the runs below the top, finished or pending
 
     def random(self, stream: int) -> np.random.Generator:
         """The same numbers for the same step."""
-        return np.random.default_rng([self.seed, 3, stream, len(self.made)])
+        return np.random.default_rng([self.seed, 3, stream, len(self.made) + self.cheap])
 
     def decode(self, X: Array) -> list[dict[str, Value]]:
         """Finished runs come back exactly as they were told, even if that is off their grid."""
@@ -109,8 +119,8 @@ class Goal(Protocol):
 
     def criterion(self, belief: Belief) -> Criterion: ...
 
-    def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Answer:
-        """The answer now. `next_run` searches for the best one, and gives no row if none is left."""
+    def answer(self, belief: Belief, next_run: Callable[[], NextRun]) -> Answer:
+        """The answer now. `next_run` searches for the one with the most gain for its cost."""
 
     def enough(self, belief: Belief, answer: Callable[[], Any]) -> str | None:
         """The reason to stop, in words, if the goal's rule is met. `answer` gives its own, which may be dear."""

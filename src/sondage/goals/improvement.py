@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp
+from scipy.special import log_ndtr, logsumexp, ndtr
 
 from sondage.arrays import Array, Indices, Mask, blocks
 from sondage.goals.designs import best_design, nominal, run_to_learn
@@ -153,7 +153,15 @@ class Prospects:
         if alpha is not None and len(self.front[0]):
             score = partial(self._log_bound_gain, alpha=alpha)
         responses = [*self.objectives, *(each for _, each in self.limits)]
-        return run_to_learn(Criterion(score, self._starts(), CANDIDATES, smooth=True), responses, self.belief)
+        return run_to_learn(
+            Criterion(score, self._starts(), CANDIDATES, smooth=True), responses, self.belief, self._stakes
+        )
+
+    def _stakes(self, X: Array) -> Array:
+        """An objective matters once some design is feasible, and a constraint as far as it is in doubt."""
+        objectives = np.full((len(self.objectives), len(X)), float(bool(len(self.front[0])) or not self.limits))
+        chances = ndtr(self._margins(X))
+        return np.vstack([objectives, np.minimum(2 * (1 - chances), 1)])
 
     def gain(self) -> float | None:
         """At the most promising design: in the output's units, or for a front as a share of its hypervolume."""

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
-from sondage.arrays import Array
 from sondage.errors import InputError
-from sondage.goals.goal import Answer, Belief, Criterion, Goal, Opening
+from sondage.goals.goal import Answer, Belief, Criterion, Goal, NextRun, Opening
 from sondage.goals.settings import optional_positive, output_names, positive
 from sondage.names import listing, match
 from sondage.space import Space
@@ -24,6 +23,7 @@ class Learnt(Answer):
 
     rmse_by_output: dict[str, float]  # expected over the space
     gain_by_output: dict[str, float]  # expected fall in mean squared error from the best next run
+    cost: float = field(default=1.0, repr=False)  # of that run
 
     @property
     def rmse(self) -> Any:
@@ -53,7 +53,7 @@ class Learn(Goal):
 
     The study stops early once the expected error is at most `rmse`, or once the best run's gain, at
     `error_cost` for one unit of mean squared error, is worth less than `run_cost`. With several
-    outputs, `rmse` and `error_cost` may be dicts.
+    outputs, `rmse` and `error_cost` may be dicts. With several fidelities, `run_cost` is the price of one unit of cost.
     """
 
     kind: ClassVar[str] = "learn"
@@ -103,14 +103,16 @@ class Learn(Goal):
 
     def criterion(self, belief: Belief) -> Criterion:
         reference = belief.reference(REFERENCE_POINTS)
-        parts = [(self._worth(o, belief), belief.pools[o].information(reference)) for o in self.outputs]
+        parts = [(self._worth(o, belief), belief.pools[o].information(reference, belief.depth)) for o in self.outputs]
         return Criterion(lambda X: np.log(np.sum([worth * gain(X) for worth, gain in parts], axis=0) + 1e-300))
 
-    def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Learnt:
+    def answer(self, belief: Belief, next_run: Callable[[], NextRun]) -> Learnt:
         pools, reference = {output: belief.pools[output] for output in self.outputs}, belief.reference(REFERENCE_POINTS)
+        run = next_run()
         return Learnt(
             {o: math.sqrt(pool.predict(reference).variance.mean()) for o, pool in pools.items()},
-            {o: float(pool.information(reference)(next_run()).sum()) for o, pool in pools.items()},
+            {o: float(pool.information(reference, run.depth)(run.X).sum()) for o, pool in pools.items()},
+            run.cost,
         )
 
     def enough(self, belief: Belief, answer: Callable[[], Learnt]) -> str | None:
@@ -118,8 +120,8 @@ class Learn(Goal):
             return "the expected error has reached its target"
         if self.error_cost and self.run_cost:
             worth = sum(price * answer().gain_by_output[output] for output, price in self.error_cost.items())
-            if worth < self.run_cost:
-                return f"the best next run is worth {worth:.3g}, less than its cost of {self.run_cost:g}"
+            if worth < (price := self.run_cost * answer().cost):
+                return f"the best next run is worth {worth:.3g}, less than its cost of {price:g}"
         return None
 
     def state(self) -> dict[str, Any]:

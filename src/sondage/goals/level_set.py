@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from sondage.arrays import Array, Mask
-from sondage.goals.goal import Answer, Belief, Criterion, Goal, Opening
+from sondage.arrays import Mask
+from sondage.goals.goal import Answer, Belief, Criterion, Goal, NextRun, Opening
 from sondage.goals.quantities import Limit
 from sondage.goals.risk import Risk
 from sondage.goals.settings import level_of_caution, optional_positive
@@ -86,7 +86,7 @@ class LevelSet(Goal):
         known = Map(belief, self.limit, self.alpha)
         return known.largest_variance() if self.rule == "variance" else known.least_misclassification()
 
-    def answer(self, belief: Belief, next_run: Callable[[], Array]) -> SafeSet:
+    def answer(self, belief: Belief, next_run: Callable[[], NextRun]) -> SafeSet:
         from sondage.goals.mapping import Map
 
         known, condition = Map(belief, self.limit, self.alpha, fine=True), self.limit.title(belief.region.space)

@@ -6,6 +6,7 @@ from scipy.stats import qmc
 
 from sondage.arrays import Array
 from sondage.goals.goal import Opening
+from sondage.goals.schedule import Runs, Schedule
 from sondage.goals.search import untaken
 from sondage.space import Region
 
@@ -56,9 +57,9 @@ def hypercube(region: Region, count: int, reach: float | None, rng: np.random.Ge
     return np.where(space.uncertain, space.from_scores(reach * (2 * uniform - 1)), space.draw(uniform))
 
 
-def first_runs(region: Region, opening: Opening, count: int, taken: Array, seed: int) -> Array:
-    """Up to `count` runs of the first design, which is the same however many are asked for at a time."""
-    size = opening.size(region.space) if len(taken) else max(opening.size(region.space), count)
+def first_runs(region: Region, opening: Opening, count: int, taken: Array, seed: int, size: int) -> Array:
+    """Up to `count` runs of a first design of `size`, which is the same however many are asked for at a time."""
+    size = size if len(taken) else max(size, count)
     rng, chosen = np.random.default_rng([seed, 0]), taken[:0]
     if len(taken) < size:
         plain = not region.rules and region.candidates is None
@@ -70,3 +71,43 @@ def first_runs(region: Region, opening: Opening, count: int, taken: Array, seed:
         return chosen
     rng = np.random.default_rng([seed, 0, len(taken)])
     return np.vstack([chosen, spread_out(region, count - len(chosen), np.vstack([taken, chosen]), rng)])
+
+
+def nested_runs(region: Region, count: int, taken: Array, cheaper: Array) -> Array:
+    """Up to `count` runs far apart among those of a cheaper fidelity, so that the two can be compared exactly."""
+    X = untaken(cheaper[region.holds(cheaper)], taken)
+    if region.listed is not None:
+        X = X[(distances(X, region.listed, region) == 0).any(axis=1)]
+    return X[farthest_first(X, taken, count, region)]
+
+
+def opening_runs(
+    region: Region, opening: Opening, count: int, taken: Runs, schedule: Schedule, seed: int, hopeful: list[int] | None
+) -> Runs:
+    """Up to `count` runs of the first design, cheapest level first.
+
+    While there is no model, more follow blindly, and `hopeful` lists where that makes sense: the cheap levels
+    that have or await a result, and the top if it awaits one. Otherwise the next run is at the top.
+    """
+    sizes, chosen = schedule.opening(opening.size(region.space)), taken.take(slice(0))
+    top = len(sizes) - 1
+
+    def add(level: int, wanted: int) -> Runs:
+        so_far, now = taken + chosen, schedule.after(chosen.levels)
+        wanted, own = now.room(level, max(min(wanted, count - len(chosen)), 0)), so_far.at(level)
+        X = nested_runs(region, wanted, own, so_far.at(level - 1)) if wanted else own[:0]
+        if len(X) < wanted:
+            X = np.vstack([X, first_runs(region, opening, wanted - len(X), np.vstack([own, X]), seed, sizes[level])])
+        return chosen + Runs.of(X, level)
+
+    if not top:
+        return add(0, sizes[0] - len(taken) if hopeful is None else count)
+    for level, size in enumerate(sizes):
+        chosen = add(level, size - schedule.made[level])
+    while hopeful is not None and len(chosen) < count:
+        alive, before = sorted({*hopeful, *chosen.levels.tolist()}), len(chosen)
+        levels = schedule.after(chosen.levels).allowed(alive) if top in alive else [top]
+        chosen = add(levels[0], 1) if levels else chosen
+        if len(chosen) == before:
+            break
+    return chosen

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from sondage.arrays import Array
 from sondage.errors import InputError
-from sondage.goals.goal import Answer, Belief, Criterion, Goal, Opening
+from sondage.goals.goal import Answer, Belief, Criterion, Goal, NextRun, Opening
 from sondage.goals.quantities import Limit, Quantity, as_limits
 from sondage.goals.risk import Risk, as_risk
 from sondage.goals.settings import level_of_caution, optional_positive, output_name, output_names
@@ -158,7 +157,7 @@ class Single(Optimising):
         alpha = 0.9 if self.alpha is None else self.alpha
         return self._prospects(belief).criterion(alpha if self.rule == "superquantile" else None)
 
-    def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Optimum:
+    def answer(self, belief: Belief, next_run: Callable[[], NextRun]) -> Optimum:
         from sondage.goals.designs import decoded_designs
 
         prospects, space = self._prospects(belief, fine=True), belief.region.space
@@ -220,7 +219,7 @@ class Pareto(Optimising):
         objectives = [Quantity(name, 1.0 if name in low else -1.0, as_risk(risk)) for name in names]
         super().__init__(objectives, constraints, min_gain)
 
-    def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Front:
+    def answer(self, belief: Belief, next_run: Callable[[], NextRun]) -> Front:
         from sondage.goals.designs import decoded_designs
 
         X, losses = self._prospects(belief, fine=True).front

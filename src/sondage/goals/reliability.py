@@ -39,7 +39,7 @@ class Reliability:
     def __init__(self, belief: Belief, event: Limit, copula_root: Array, crashes: str) -> None:
         pool = belief.pools[event.quantity.output]
         self.belief, self.event, self.copula_root = belief, inclusive(event, pool), copula_root
-        self.response, self.ties = Response(pool), len(tied_runs(pool, event))
+        self.response, self.ties = Response(pool, belief.depth), len(tied_runs(pool, event))
         known = belief.crashes if crashes != "unrelated" else None
         self.crashes, self.crash_fails = known, crashes == "failure"
 
@@ -106,7 +106,7 @@ class Reliability:
         starts = np.vstack([doubt.starts(STARTS), edge.starts(STARTS)])
 
         def score(E: Array) -> Array:
-            return np.log(doubt(E) * crashes.success(E) + edge(E) + 1e-300)
+            return np.log(doubt(E) * crashes.success(E) + (0 if self.belief.depth else edge(E)) + 1e-300)
 
         return Criterion(score, starts, candidates=32, minds_crashes=True)
 

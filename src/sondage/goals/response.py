@@ -22,7 +22,7 @@ from sondage.surrogate.information import run_noises
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool, joint_draws
 
-NUMBERS_PER_BLOCK = 200_000
+NUMBERS_PER_BLOCK, POINTS_PER_BLOCK = 200_000, 96
 # Outcomes in the tail that decides a risk, and in all: few to steer the search, more for the answer.
 ROUGH, FINE = (6, 2 * ANCHORS), (48, 512)
 MOST_OUTCOMES = 16_384
@@ -32,8 +32,9 @@ MOST_RISK_MEMBERS = 3
 class Response:
     cost = 1  # of one design, in points predicted
 
-    def __init__(self, pool: Pool) -> None:
-        self.pool = pool
+    def __init__(self, pool: Pool, depth: int = 0) -> None:
+        """`depth` is that of the runs to come. The response itself is always the top fidelity's."""
+        self.pool, self.depth = pool, depth
         self.links: Sequence[Link] = [member.link for member in pool.members]
 
     def view(self, member: int, X: Array) -> View:
@@ -63,20 +64,39 @@ class Response:
     def draws(self, X: Array, count: int, rng: np.random.Generator) -> Array:
         return joint_draws(lambda member: self.view(member, X), self.links, self.pool.weights, (count, len(X)), rng)
 
+    def _runs(self, X: Array) -> tuple[list[View], Array, Array, Array]:
+        sources, weights = self.pool.sources(self.depth), self.pool.weights
+        runs = [source.at(X) for source in sources]
+        spreads = np.array([run.variance for run in runs]) + run_noises(sources, weights, X, runs)
+        return runs, *_linearised([source.link for source in sources], weights, runs, spreads)
+
+    def share(self, X: Array) -> Array:
+        """Of the top fidelity's variance at each point, what a run at that same point would remove."""
+        if self.depth not in self.pool.depths:
+            return np.zeros(len(X))
+        members, weights, shares = self.pool.members, self.pool.weights, np.empty(len(X))
+        for block in blocks(len(X), POINTS_PER_BLOCK):
+            views = [member.at(X[block]) for member in members]
+            slopes, gaps, variance = _linearised([m.link for m in members], weights, views, [v.variance for v in views])
+            runs, run_slopes, run_gaps, run_variance = self._runs(X[block])
+            within = [run.covariance(view).diagonal() for run, view in zip(runs, views, strict=True)]
+            shares[block] = (weights @ (within * slopes * run_slopes + gaps * run_gaps)) ** 2 / variance / run_variance
+        return np.minimum(shares, 1)
+
     def insight(self, designs: Array) -> Callable[[Array], Array]:
         """Gives (runs, designs): the share of each design's variance that each run would remove.
 
         The pool is taken as one Gaussian process with its mean and covariance, so members' disagreement counts.
         """
-        members, weights = self.pool.members, self.pool.weights
-        views = [self.view(j, designs) for j in range(len(members))]
+        if self.depth not in self.pool.depths:
+            return lambda X: np.zeros((len(X), len(designs)))
+        weights = self.pool.weights
+        views = [self.view(j, designs) for j in range(len(weights))]
         slopes, gaps, variance = _linearised(self.links, weights, views, [view.variance for view in views])
         slopes, gaps = slopes / np.sqrt(variance), gaps / np.sqrt(variance)
 
         def shares(X: Array) -> Array:
-            runs = [member.at(X) for member in members]
-            spreads = np.array([run.variance for run in runs]) + run_noises(members, weights, X, runs)
-            run_slopes, run_gaps, run_variance = _linearised([m.link for m in members], weights, runs, spreads)
+            runs, run_slopes, run_gaps, run_variance = self._runs(X)
             total = (run_gaps.T * weights) @ gaps
             for j, (run, view) in enumerate(zip(runs, views, strict=True)):
                 total += self.run_view(run, X).covariance(view) * slopes[j] * (weights[j] * run_slopes[j])[:, None]
@@ -98,11 +118,11 @@ def _linearised(
 
 
 class RiskResponse(Response):
-    def __init__(self, pool: Pool, quantity: Quantity, space: Space, fine: bool, rng: np.random.Generator) -> None:
+    def __init__(
+        self, pool: Pool, quantity: Quantity, space: Space, fine: bool, rng: np.random.Generator, depth: int = 0
+    ) -> None:
         kept = np.argsort(-pool.weights, kind="stable")[:MOST_RISK_MEMBERS]
-        super().__init__(
-            Pool([pool.members[j] for j in kept], pool.weights[kept] / pool.weights[kept].sum(), pool.data)
-        )
+        super().__init__(pool.keeping(kept), depth)
         self.links = [Affine(0.0, 1.0)] * len(kept)
         tail, fewest = FINE if fine else ROUGH
         needed = max(int(tail / (quantity.risk or Mean()).tail), fewest)
@@ -141,4 +161,6 @@ def outcomes(space: Space, count: int, rng: np.random.Generator) -> Array:
 
 def response(belief: Belief, quantity: Quantity, fine: bool = False) -> Response:
     pool, space = belief.pools[quantity.output], belief.region.space
-    return RiskResponse(pool, quantity, space, fine, belief.random(1)) if space.uncertain.any() else Response(pool)
+    if space.uncertain.any():
+        return RiskResponse(pool, quantity, space, fine, belief.random(1), belief.depth)
+    return Response(pool, belief.depth)

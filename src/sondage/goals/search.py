@@ -1,6 +1,7 @@
 """Finding the run with the highest score, in any region: candidates, moves around the best, then a climb."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -68,17 +69,18 @@ def climb(score: Score, start: Array, free: Mask, region: Region) -> Array:
     return region.admit(np.array(visited))
 
 
+def scored(criterion: Criterion, crashes: Crashes | None, X: Array) -> Array:
+    if not len(X):
+        return np.empty(0)
+    caution = crashes.log_discount(X) if crashes and not criterion.minds_crashes else 0
+    return np.asarray(np.nan_to_num(criterion.score(X), nan=-1e100).clip(-1e100, 1e100) + caution)
+
+
 def best_run(
     criterion: Criterion, region: Region, taken: Array, rng: np.random.Generator, crashes: Crashes | None = None
 ) -> Array:
     """One row, or none if every run that may be made is taken."""
-
-    def score(X: Array) -> Array:
-        if not len(X):
-            return np.empty(0)
-        caution = crashes.log_discount(X) if crashes and not criterion.minds_crashes else 0
-        return np.asarray(np.nan_to_num(criterion.score(X), nan=-1e100).clip(-1e100, 1e100) + caution)
-
+    score = partial(scored, criterion, crashes)
     if region.listed is not None:
         X = untaken(rng.permutation(region.listed), taken)[: LISTED_PER_CANDIDATE * max(criterion.candidates, 128)]
         return X[[score(X).argmax()]] if len(X) else X

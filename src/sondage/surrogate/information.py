@@ -15,6 +15,7 @@ import numpy as np
 
 from sondage.arrays import Array, blocks
 from sondage.gp.member import Member, View
+from sondage.gp.source import Source
 from sondage.gp.tails import LOG_ROOT_TWO_PI
 
 # Members' spreads can differ a hundredfold, so each adds its own break points, in standard deviations.
@@ -25,7 +26,7 @@ NUMBERS_PER_BLOCK = 400_000
 RESOLUTION = 1e-13
 
 
-def run_noises(members: Sequence[Member], weights: Array, X: Array, views: Sequence[View]) -> Array:
+def run_noises(members: Sequence[Source], weights: Array, X: Array, views: Sequence[View]) -> Array:
     """(q, m) latent variances that a run adds. All share one floor, or a repeated run would tell members apart."""
     pairs = list(zip(members, views, strict=True))
     slopes = np.exp(np.array([member.link.log_slope(view.mean) for member, view in pairs]).clip(-300, 300))
@@ -36,10 +37,13 @@ def run_noises(members: Sequence[Member], weights: Array, X: Array, views: Seque
 
 
 class Information:
-    """Gives each of (m, d) candidates its expected fall in mean squared error over the reference points."""
+    """Gives each of (m, d) candidates its expected fall in mean squared error over the reference points.
 
-    def __init__(self, members: Sequence[Member], weights: Array, reference: Array) -> None:
-        self.members, self.weights = members, weights
+    `sources` say what each member expects of the runs, which may be at a cheaper fidelity.
+    """
+
+    def __init__(self, members: Sequence[Member], weights: Array, reference: Array, sources: Sequence[Source]) -> None:
+        self.sources, self.weights = sources, weights
         self.views = [member.at(reference) for member in members]
         pairs = list(zip(members, self.views, strict=True))
         means = np.array([member.link.moments(view.mean, view.variance)[0] for member, view in pairs])
@@ -54,15 +58,15 @@ class Information:
         self.features = len(members) + sum(map(len, self.derivatives))
 
     def __call__(self, candidates: Array) -> Array:
-        width = max(self.disagreement.shape[1], len(self.members) * len(BREAKS) * len(NODES))
+        width = max(self.disagreement.shape[1], len(self.sources) * len(BREAKS) * len(NODES))
         gains = np.empty(len(candidates))
         for block in blocks(len(candidates), min(NUMBERS_PER_BLOCK // (self.features * width), 256)):
             gains[block] = self._gains(candidates[block])
         return np.maximum(gains, 0)
 
     def _gains(self, X: Array) -> Array:
-        views = [member.at(X) for member in self.members]
-        noises = run_noises(self.members, self.weights, X, views)
+        views = [source.at(X) for source in self.sources]
+        noises = run_noises(self.sources, self.weights, X, views)
         spreads = [np.sqrt(view.variance + noise) for view, noise in zip(views, noises, strict=True)]
         phi, a = self._effects(views, spreads), self._surprises(views, spreads)
         return np.asarray(((phi @ phi.mT) * (a @ a.mT)).sum(axis=(1, 2)) / phi.shape[2])
@@ -81,7 +85,7 @@ class Information:
 
     def _surprises(self, views: list[View], spreads: list[Array]) -> Array:
         """a at the quadrature nodes, times the root of each node's probability: (candidates, features, nodes)."""
-        laws = [(m.link, v.mean[:, None], s[:, None]) for m, v, s in zip(self.members, views, spreads, strict=True)]
+        laws = [(m.link, v.mean[:, None], s[:, None]) for m, v, s in zip(self.sources, views, spreads, strict=True)]
         breaks = np.sort(np.hstack([link.output(mean + spread * BREAKS) for link, mean, spread in laws]), axis=1)
         half = np.diff(breaks, axis=1)[..., None] / 2
         y = (breaks[:, :-1, None] + half * (1 + NODES)).reshape(len(breaks), -1)

@@ -1,18 +1,19 @@
 """Weighted members on scaled columns. Everything here is written against the member contract alone."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 
-from sondage.arrays import Array, blocks
+from sondage.arrays import Array, Indices, blocks
 from sondage.errors import InputError
 from sondage.gp.linalg import square_root
 from sondage.gp.links import Link
 from sondage.gp.member import Data, Member, View
 from sondage.gp.output_warps import spread
+from sondage.gp.source import Source
 from sondage.surrogate.information import Information
 from sondage.surrogate.mixture import Mixture
 
@@ -35,21 +36,51 @@ class Pool:
         """The output's scale."""
         return spread(self.data.y)
 
-    def _blocks(self, X: Array) -> Iterator[slice]:
-        return blocks(len(X), max(PAIRS_PER_BLOCK // len(self.data), FEWEST_POINTS_PER_BLOCK))
+    @property
+    def depths(self) -> tuple[int, ...]:
+        """The fidelities that the pool knows, each as the number of levels that it lies below the top."""
+        return (0,)
 
-    def _mixture(self, means: Array, variances: Array) -> Mixture:
-        return Mixture(self.weights, [member.link for member in self.members], means, variances)
+    def level(self, depth: int) -> "Pool":
+        """The pool of one of those fidelities, which has not seen the runs above it."""
+        return self
 
-    def predict(self, X: Array, noise: bool = False) -> Mixture:
-        means, variances = np.empty((2, len(self.members), len(X)))
+    def sources(self, depth: int) -> Sequence[Source]:
+        """What each member expects of a run at one of those fidelities."""
+        return self.members
+
+    @property
+    def rows(self) -> int:
+        return sum(len(self.level(depth).data) for depth in self.depths)
+
+    @property
+    def groups(self) -> dict[str, list[int]]:
+        """The positions of the members that share each name, as the draws of one sampler do."""
+        groups: dict[str, list[int]] = {}
         for j, member in enumerate(self.members):
-            for block in self._blocks(X):
-                view = member.at(X[block])
+            groups.setdefault(member.name, []).append(j)
+        return groups
+
+    def keeping(self, kept: Sequence[int] | Indices) -> Self:
+        weights = self.weights[kept]
+        return replace(self, members=[self.members[j] for j in kept], weights=weights / weights.sum())
+
+    def _blocks(self, X: Array) -> Iterator[slice]:
+        return blocks(len(X), max(PAIRS_PER_BLOCK // self.rows, FEWEST_POINTS_PER_BLOCK))
+
+    def _mixture(self, means: Array, variances: Array, depth: int = 0) -> Mixture:
+        return Mixture(self.weights, [source.link for source in self.sources(depth)], means, variances)
+
+    def predict(self, X: Array, noise: bool = False, depth: int = 0) -> Mixture:
+        means, variances = np.empty((2, len(self.members), len(X)))
+        sources = self.sources(depth)
+        for block in self._blocks(X):
+            for j, source in enumerate(sources):
+                view = source.at(X[block])
                 means[j, block], variances[j, block] = view.mean, view.variance
-            if noise:
-                variances[j] += member.noise(X, means[j])
-        return self._mixture(means, variances)
+                if noise:
+                    variances[j, block] += source.noise(X[block], view.mean)
+        return self._mixture(means, variances, depth)
 
     def held_out(self) -> Mixture:
         return self._mixture(*np.array([held_out_measurements(member) for member in self.members]).swapaxes(0, 1))
@@ -66,12 +97,16 @@ class Pool:
                     total[block] += weight * factor[:, None] * slope
         return total
 
-    def sample(self, X: Array, count: int, rng: np.random.Generator) -> Array:
-        links = [member.link for member in self.members]
-        return joint_draws(lambda j: self.members[j].at(X), links, self.weights, (count, len(X)), rng)
+    def sample(self, X: Array, count: int, rng: np.random.Generator, depth: int = 0) -> Array:
+        sources = self.sources(depth)
+        links = [source.link for source in sources]
+        return joint_draws(lambda j: sources[j].at(X), links, self.weights, (count, len(X)), rng)
 
-    def information(self, reference: Array) -> Information:
-        return Information(self.members, self.weights, reference)
+    def information(self, reference: Array, depth: int = 0) -> Callable[[Array], Array]:
+        """Gives runs at a fidelity their expected fall in the top level's mean squared error."""
+        if depth not in self.depths:
+            return lambda X: np.zeros(len(X))
+        return Information(self.members, self.weights, reference, self.sources(depth))
 
     def measured(self, X: Array, y: Array, noise: Array | None = None) -> Data:
         """New rows. Where the pool's noise was given and theirs is not, they get the typical one."""
@@ -79,7 +114,7 @@ class Pool:
             noise = np.full(len(y), np.median(self.data.noise))
         return Data(X, y, noise, self.data.categorical)
 
-    def condition(self, more: Data) -> "Pool":
+    def condition(self, more: Data, depth: int = 0) -> Self:
         """Bayes' rule on the weights, and a Cholesky update of each member that can explain the results."""
         kept = [j for j, member in enumerate(self.members) if np.isfinite(member.link.latent(more.y)).all()]
         if not kept:
@@ -89,7 +124,8 @@ class Pool:
         members = [self.members[j] for j in kept]
         log_weights = np.log(self.weights[kept]) + [joint_log_density(member, more) for member in members]
         weights = np.maximum(softmax(log_weights), SMALLEST_WEIGHT)
-        updated = Pool([member.condition(more) for member in members], weights, self.data.extend(more))
+        members = [member.condition(more) for member in members]
+        updated = replace(self, members=members, weights=weights, data=self.data.extend(more))
         self._refuse_wreck(more, updated)
         return updated
 
@@ -108,12 +144,12 @@ class Pool:
                     f"± {expected.std[worst]:.2g} there. Fit the model again, so that it can learn the noise."
                 )
 
-    def believe(self, pending: Array) -> "Pool":
+    def believe(self, pending: Array, depth: int = 0) -> Self:
         """The pool as if the pending runs had given its own mean, with the weights frozen.
 
         Shrinking the covariances alone would leave the members disagreeing there, and batches would cluster.
         """
-        if not len(pending):
+        if depth or not len(pending):
             return self
         mixture, members = self.predict(pending), []
         for member, mean, variance in zip(self.members, mixture.latent_means, mixture.latent_variances, strict=True):
@@ -121,7 +157,7 @@ class Pool:
             reach = 3 * np.sqrt(variance)
             believed = member.link.output(member.link.latent(mixture.mean).clip(mean - reach, mean + reach))
             members.append(member.condition(self.measured(pending, believed)))
-        return Pool(members, self.weights, self.data.extend(self.measured(pending, mixture.mean)))
+        return replace(self, members=members, data=self.data.extend(self.measured(pending, mixture.mean)))
 
 
 def joint_draws(
@@ -147,7 +183,7 @@ def held_out_measurements(member: Member) -> tuple[Array, Array]:
     return mean, variance + noise
 
 
-def joint_log_density(member: Member, more: Data) -> float:
+def joint_log_density(member: Source, more: Data) -> float:
     """The density that a member gives to new results before it has seen them, in the output's units."""
     view, z = member.at(more.X), member.link.latent(more.y)
     noise = member.noise(more.X, z, more.noise)

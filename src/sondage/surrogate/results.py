@@ -1,6 +1,6 @@
 """Checking the results that a model is fitted to, and their noise."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +33,7 @@ def output_values(y: Any, source: Columns) -> Array:
         raise InputError(f"y is {y!r}. Give the results themselves, such as table['stress'].")
     columns, count = split(y, 1), len(source.values[0]) if source.values else 0
     if len(columns.values) != 1:
-        raise InputError(f"y has {len(columns.values)} columns. Give one output, and fit a model for each.")
+        raise InputError(f"y has {len(columns.values)} columns. Give one output.")
     if len(columns.values[0]) != count:
         raise InputError(f"X has {count} rows but y has {len(columns.values[0])}. Give one result per row.")
     refuse_reordered(y, "y", source)
@@ -52,8 +52,8 @@ def refuse_reordered(values: Any, what: str, source: Columns) -> None:
         )
 
 
-def refuse_output_as_input(space: Space, y: Any, source: Columns, values: Array) -> None:
-    for name in map(str, getattr(y, "columns", [getattr(y, "name", "")])):
+def refuse_output_as_input(space: Space, names: Iterable[object], source: Columns, values: Array) -> None:
+    for name in map(str, names):
         if name in space.names and source.names and name in source.names:
             column = source.values[source.names.index(name)]
             if column.dtype.kind in "fiu" and np.array_equal(column, values, equal_nan=True):
@@ -105,13 +105,13 @@ def inferred_space(X: Any, y: Any, inputs: Mapping[str, Any] | None) -> Space:
     return Space.infer(source, inputs, np.isfinite(output_values(y, source)))
 
 
-def checked(space: Space, X: Any, y: Any, noise: Any, known: Data | None = None) -> Results:
+def checked(space: Space, X: Any, y: Any, noise: Any, known: Data | None = None, among: Mask | bool = True) -> Results:
     """The rows that have a result and add to the `known` ones, shuffled whatever order they came in."""
     source = split(X, len(space))
     columns = space.encode(source)
     values = output_values(y, source)
-    refuse_output_as_input(space, y, source, values)
-    used = np.isfinite(values)
+    refuse_output_as_input(space, getattr(y, "columns", [getattr(y, "name", "")]), source, values)
+    used = np.isfinite(values) & among
     rows = used.nonzero()[0]
     data = Data(columns[used], values[used], noise_values(noise, used, source), space.categorical)
     data, old = (data, 0) if known is None else (known.extend(data), len(known))
@@ -131,7 +131,7 @@ def checked(space: Space, X: Any, y: Any, noise: Any, known: Data | None = None)
         # A site that comes down to one row keeps the one that the model has.
         repeats = (np.bincount(data.sites[kept]) == 1) & np.isin(np.arange(data.sites.max() + 1), data.sites[:old])
         kept = kept[(kept >= old) & ~repeats[data.sites[kept]]]
-    return Results(data.take(kept), rows[kept - old], int((~used).sum()))
+    return Results(data.take(kept), rows[kept - old], int((~used & among).sum()))
 
 
 def refuse_false_results(y: Array, place: Callable[[Indices], str]) -> None:

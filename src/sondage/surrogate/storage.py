@@ -2,8 +2,9 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -11,34 +12,42 @@ from sondage.errors import InputError, SondageError
 from sondage.files import write_for_user
 from sondage.gp.kinds import member_from
 from sondage.gp.linalg import suitable_threads
+from sondage.gp.links import Affine
 from sondage.gp.member import Data
 from sondage.limits import MAX_FILE_BYTES, MAX_FIT_ROWS
 from sondage.space import Space
+from sondage.surrogate.ladder import Ladder, footing_of, tiered_from
 from sondage.surrogate.pool import Pool
 
+Built = TypeVar("Built")
 FORMAT, VERSION = "sondage model", 1
 DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, SondageError
 
 
-def write(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
-    pool: Pool = fields["pool"]
+def write(path: str | os.PathLike[str], document: dict[str, Any]) -> None:
+    write_for_user(path, json.dumps({"format": FORMAT, "version": VERSION, **document}, allow_nan=False).encode())
+
+
+def document_of(fields: dict[str, Any]) -> dict[str, Any]:
+    """From the fields of a `Surrogate`."""
+    plain = {key: fields[key] for key in ("output", "blank_rows", "excluded", "fidelities")}
+    return {**plain, "inputs": list(fields["space"].state().items()), **_pool_state(fields["pool"])}
+
+
+def _pool_state(pool: Pool) -> dict[str, Any]:
     noise = None if pool.data.noise is None else pool.data.noise.tolist()
-    document = {
-        "format": FORMAT,
-        "version": VERSION,
-        "output": fields["output"],
-        "inputs": list(fields["space"].state().items()),
-        "blank_rows": fields["blank_rows"],
-        "excluded": fields["excluded"],
+    state = {
         "weights": pool.weights.tolist(),
         "members": [member.state() for member in pool.members],
+        "findings": pool.findings,
         "data": {"X": pool.data.X.tolist(), "y": pool.data.y.tolist(), "noise": noise},
     }
-    write_for_user(path, json.dumps(document, allow_nan=False).encode())
+    if isinstance(pool, Ladder):
+        state["below"] = {"gap": pool.gap, "link": vars(pool.footing.blend.link), **_pool_state(pool.below)}
+    return state
 
 
-def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The fields of a `Surrogate`."""
+def read(path: str | os.PathLike[str], build: Callable[[dict[str, Any]], Built]) -> Built:
     try:
         file = Path(path).expanduser()
         if file.stat().st_size > MAX_FILE_BYTES:
@@ -51,7 +60,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
         version = {FORMAT: int(document["version"])}[document["format"]]
         if version <= VERSION:
             with np.errstate(invalid="raise", divide="raise", over="raise"):
-                return _fields(document)
+                return build(document)
     except DAMAGE as error:
         raise InputError(
             f"{path} is not a saved model, or is damaged. Give a file written by save or --save."
@@ -63,24 +72,39 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is never written")
 
 
-def _fields(document: dict[str, Any]) -> dict[str, Any]:
-    space, stored = Space.from_state(dict(document["inputs"])), document["data"]
+def _pool(state: dict[str, Any], space: Space) -> Pool:
+    stored = state["data"]
     y = np.asarray_chkfinite(stored["y"], float)
     X = np.asarray_chkfinite(stored["X"], float).reshape(len(y), len(space))
     noise = None if stored["noise"] is None else np.asarray_chkfinite(stored["noise"], float).reshape(len(y))
-    weights = np.asarray_chkfinite(document["weights"], float).reshape(len(document["members"]))
+    weights = np.asarray_chkfinite(state["weights"], float).reshape(len(state["members"]))
     if len(y) > MAX_FIT_ROWS or (weights <= 0).any() or abs(weights.sum() - 1) > 1e-9:
         raise ValueError("rows or weights out of range")
-    data = Data(X, y, noise, space.categorical)
+    data, findings = Data(X, y, noise, space.categorical), dict(state.get("findings", {}))
     with suitable_threads(len(y)):
-        pool = Pool([member_from(state, data) for state in document["members"]], weights, data)
+        if "below" in state:
+            below, link = (
+                _pool(state["below"], space),
+                Affine(**{k: float(v) for k, v in state["below"]["link"].items()}),
+            )
+            footing, gap = footing_of(below, link), int(state["below"]["gap"])
+            members = [tiered_from(each, data, footing) for each in state["members"]]
+            pool: Pool = Ladder(members, weights, data, findings, below=below, footing=footing, gap=gap)
+        else:
+            pool = Pool([member_from(each, data) for each in state["members"]], weights, data, findings)
         trial = pool.predict(X[:1], noise=True)
         np.asarray_chkfinite([trial.std, trial.cdf(y[0]), *np.log(trial.latent_variances)])
-    blank, excluded = int(document["blank_rows"]), tuple(map(str, document["excluded"]))
+    return pool
+
+
+def fields_of(document: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `Surrogate`."""
+    space = Space.from_state(dict(document["inputs"]))
     return {
         "space": space,
-        "pool": pool,
+        "pool": _pool(document, space),
         "output": str(document["output"]),
-        "blank_rows": blank,
-        "excluded": excluded,
+        "blank_rows": int(document["blank_rows"]),
+        "excluded": tuple(map(str, document["excluded"])),
+        "fidelities": tuple(document.get("fidelities", ())),
     }

@@ -1,12 +1,17 @@
 """How well a model predicts each run from the others."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sondage.arrays import Array
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool
+
+if TYPE_CHECKING:
+    from sondage.surrogate.help import Help
 
 FEWEST_SITES = 3
 
@@ -24,8 +29,22 @@ class Validation:
     observed: Array = field(repr=False)  # in the order of the fit, which is not that of the rows given
     predicted: Array = field(repr=False)
     members: dict[str, "Validation"] = field(default_factory=dict, repr=False)
+    fidelities: Mapping[int | str, "Help"] = field(default_factory=dict, repr=False)  # for each cheaper one
+    groups: list[list[str]] = field(default_factory=list, repr=False)  # of inputs that interact, if a member found any
+
+    @staticmethod
+    def of(held_out: Mixture, y: Array, unseen: float = 0.0) -> "Validation":
+        """`unseen` is a squared error that these runs cannot show."""
+        squared = float(np.mean((held_out.mean - y) ** 2)) + unseen
+        q2 = 1 - squared / float(y.var()) if np.ptp(y) else np.nan
+        return Validation(q2, squared**0.5, float(np.mean(abs(held_out.cdf(y) - 0.5) <= 0.475)), y, held_out.mean)
 
     def __str__(self) -> str:
+        groups = "; ".join(", ".join(group) for group in self.groups)
+        helps = [f"Fidelity {label} {figures}" for label, figures in self.fidelities.items()]
+        return "\n".join([self._verdict(), *helps, *[f"Inputs act in these groups: {groups}."] * bool(groups)])
+
+    def _verdict(self) -> str:
         if np.isnan(self.rmse):
             return "There are too few runs to check the model."
         figures = f"Left out one at a time: RMSE {self.rmse:.3g}, {self.coverage:.0%} inside their 95% intervals"
@@ -44,22 +63,13 @@ VERDICTS = (
 )
 
 
-def _figures(held_out: Mixture, y: Array) -> Validation:
-    squared = float(np.mean((held_out.mean - y) ** 2))
-    q2 = 1 - squared / float(y.var()) if np.ptp(y) else np.nan
-    return Validation(q2, squared**0.5, float(np.mean(abs(held_out.cdf(y) - 0.5) <= 0.475)), y, held_out.mean)
-
-
 def validate(pool: Pool) -> Validation:
-    y = pool.data.y
+    y, groups = pool.data.y, list(pool.findings.get("groups", []))
     if pool.data.neighbourhoods.max() + 1 < FEWEST_SITES:
         unknown = Validation(np.nan, np.nan, np.nan, y, np.full_like(y, np.nan))
-        return replace(unknown, members={member.name: unknown for member in pool.members})
-    whole = pool.held_out()
-    members = {
-        member.name: _figures(
-            Mixture(np.ones(1), [member.link], whole.latent_means[[j]], whole.latent_variances[[j]]), y
-        )
-        for j, member in enumerate(pool.members)
-    }
-    return replace(_figures(whole, y), members=members)
+        return replace(unknown, members=dict.fromkeys(pool.groups, unknown))
+    whole, members = pool.held_out(), {}
+    for name, own in pool.groups.items():
+        weights, links = pool.weights[own] / pool.weights[own].sum(), [whole.links[j] for j in own]
+        members[name] = Validation.of(Mixture(weights, links, whole.latent_means[own], whole.latent_variances[own]), y)
+    return replace(Validation.of(whole, y), members=members, groups=groups)
