@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from sondage.goals.calibrate import Calibrate
 from sondage.goals.failure import FailureProbability
 from sondage.goals.goal import Goal
 from sondage.goals.learn import Learn
@@ -11,7 +12,7 @@ from sondage.goals.optimise import Maximize, Minimize, Pareto
 from sondage.goals.settings import of_kind
 
 GOALS: dict[str, Callable[..., Goal]] = {
-    goal.kind: goal for goal in (Learn, LevelSet, FailureProbability, Minimize, Maximize, Pareto)
+    goal.kind: goal for goal in (Learn, LevelSet, FailureProbability, Minimize, Maximize, Pareto, Calibrate)
 }
 
 

@@ -2,7 +2,8 @@
 
 from sondage.space.inputs import Choice, Input, Integer, Real, Value
 from sondage.space.laws import Uncertain
+from sondage.space.maps import LatentMap
 from sondage.space.region import Region
 from sondage.space.space import Space
 
-__all__ = ["Choice", "Input", "Integer", "Real", "Region", "Space", "Uncertain", "Value"]
+__all__ = ["Choice", "Input", "Integer", "LatentMap", "Real", "Region", "Space", "Uncertain", "Value"]

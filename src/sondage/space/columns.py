@@ -37,11 +37,19 @@ def _array(values: Any) -> NDArray[Any]:
         raise InputError("The rows have different shapes. Give one flat row per point.") from None
 
 
+def cells_of(rows: Any) -> NDArray[Any]:
+    """A column with a whole array in each cell, as a field has."""
+    return np.fromiter(rows, object, len(rows))
+
+
+def _column(values: Any) -> NDArray[Any]:
+    is_stack = isinstance(values, list) and any(isinstance(cell, np.ndarray) and cell.ndim for cell in values[:1])
+    column = cells_of(values) if is_stack else np.atleast_1d(_array(values))
+    return cells_of(column) if column.ndim > 1 else column
+
+
 def _named(points: Mapping[Any, Any]) -> Columns:
-    columns = {str(name): np.atleast_1d(_array(column)) for name, column in points.items()}
-    for name, column in columns.items():
-        if column.ndim > 1:
-            raise InputError(f"The column {name!r} has shape {column.shape}. Give it one value per point.")
+    columns = {str(name): _column(column) for name, column in points.items()}
     try:
         return Columns(list(columns), list(np.broadcast_arrays(*columns.values())))
     except ValueError:
@@ -77,6 +85,8 @@ def split(points: Any, width: int | None = None) -> Columns:
     table = _array(points)
     if table.ndim < 2 and not (table.size and np.ndim(table.flat[0])):
         table = table.reshape((1, -1) if table.size == width else (-1, 1) if table.size else (0, width or 1))
+    if table.ndim > 2:
+        return Columns(None, [cells_of(table)])
     if table.ndim != 2:
         raise InputError(f"The inputs have shape {table.shape}. Give one row per point, all of the same length.")
     return Columns(None, list(table.T))
@@ -100,7 +110,16 @@ def is_blank(cell: Any) -> bool:
     return number is not None and number != number
 
 
+def refuse_arrays(values: NDArray[Any], what: str) -> None:
+    if len(values) and isinstance(values[0], np.ndarray | list) and (shape := np.asarray(values[0], object).shape):
+        raise InputError(
+            f"{what} has shape {(len(values), *shape)}. Give one row per point, with one value per input; "
+            "an input that is a field needs a map from sd.latent_map."
+        )
+
+
 def numbers(values: NDArray[Any], what: str, source: Columns) -> Array:
+    refuse_arrays(values, what)
     if values.dtype.kind in "fiub":
         return values.astype(float, copy=False)
     if values.dtype.kind in "mMc":

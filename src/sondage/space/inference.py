@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sondage.arrays import Mask
 from sondage.errors import InputError
 from sondage.names import listing
-from sondage.space.columns import Columns, as_number, is_blank, numbers
+from sondage.space.columns import Columns, as_number, is_blank, numbers, refuse_arrays
 from sondage.space.inputs import Choice, Constant, Decades, Input, Real, crowded, label_key
 
 # Values that differ by less than this share of their size differ by rounding alone.
@@ -20,6 +20,7 @@ MISREAD_NUMBER = re.compile(r"[-+−]?\d[\d., ]*%?")
 
 def inferred(name: str, values: NDArray[Any], source: Columns, ranged: Mask | slice) -> Input:
     """Labels are taken from every row, and a range from the `ranged` ones."""
+    refuse_arrays(values, f"Input {name!r}")
     if values.dtype.kind in "bOUS" or name in source.labelled:
         cells = [cell for cell in values.tolist() if not is_blank(cell)]
         if cells and all(isinstance(cell, bool | np.bool_) for cell in cells):

@@ -73,6 +73,10 @@ class Input(ABC):
         """From uniform numbers to the column, evenly over where runs are made."""
         return self.draw(uniform)
 
+    def surprise(self, column: Array) -> Array:
+        """A number whose square is twice the fall in log density from the likeliest value: a normal law's score."""
+        return np.zeros_like(column)
+
     def snap(self, column: Array) -> Array:
         return self.encode(self.decode(column))
 

@@ -116,6 +116,20 @@ class Uncertain(Input):
     def cover(self, uniform: Array) -> Array:
         return self.snap(uniform)
 
+    def _log_density(self, column: Array) -> Array:
+        values = self.decode(column.clip(1e-4, 1 - 1e-4))
+        density = self.law.logpmf(values) if self.counts else self.law.logpdf(values) - np.log(self.slope(column))
+        return np.asarray(density.clip(-1e4))
+
+    @cached_property
+    def _peak(self) -> float:
+        return float(self._log_density(np.linspace(0, 1, 2001)).max())
+
+    def surprise(self, column: Array) -> Array:
+        if not self._range:
+            return (column - 0.5) * SCORE_SPAN
+        return np.asarray(np.sqrt(2 * (self._peak - self._log_density(column)).clip(0)).round(7))
+
     def slope(self, column: Array) -> Array:
         if self._range:
             return self._range.slope(column)

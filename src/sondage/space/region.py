@@ -58,7 +58,7 @@ class Region:
                 raise InputError(
                     f"The rule {rule!r} is neither text such as 'a + b <= 1' nor a function of the inputs."
                 )
-        self._predicates = [predicate(rule, space.names) for rule in self.rules if callable(rule)]
+        self._predicates = [predicate(rule, space.arguments) for rule in self.rules if callable(rule)]
         self.candidates = None if candidates is None else space.records(candidates)
 
     @cached_property
@@ -74,7 +74,8 @@ class Region:
     def allows(self, X: Array) -> Mask:
         allowed = self.polytope.holds(X) if self.polytope else np.ones(len(X), bool)
         if self._predicates:
-            allowed[allowed] = [all(rule(point) for rule in self._predicates) for point in self.decode(X[allowed])]
+            points = map(self.space.expanded, self.decode(X[allowed]))
+            allowed[allowed] = [all(rule(point) for rule in self._predicates) for point in points]
         return allowed
 
     @cached_property
@@ -94,10 +95,13 @@ class Region:
             raise InputError(f"No {what} lies within the inputs' bounds and obeys the rules. Loosen them.")
         return X
 
+    @cached_property
+    def bounded(self) -> Mask:
+        """By input. A value far in a law's tail is rare, not out of bounds."""
+        return np.array([not isinstance(kind, Uncertain) or kind.bounded for kind in self.space.inputs.values()])
+
     def _bounded(self, X: Array) -> Mask:
-        # A value far in a law's tail is rare, not out of bounds.
-        bounded = [not isinstance(kind, Uncertain) or kind.bounded for kind in self.space.inputs.values()]
-        return ~self.space.outside(np.where(bounded, X, 0.5))
+        return ~self.space.outside(np.where(self.bounded, X, 0.5))
 
     def holds(self, X: Array) -> Mask:
         """Which points lie within the bounds and obey the rules."""

@@ -11,10 +11,12 @@ from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.limits import MAX_INPUTS
 from sondage.names import find, listing, match
-from sondage.space.columns import Columns, numbers, split
+from sondage.space.columns import Columns, numbers, refuse_arrays, split
+from sondage.space.fields import Coordinate, coordinates, fields_of, with_coordinates
 from sondage.space.inference import inferred
-from sondage.space.inputs import Choice, Constant, Decades, Input, Integer, Real, Value
+from sondage.space.inputs import ROUNDING, Choice, Constant, Decades, Input, Integer, Real, Value
 from sondage.space.laws import Uncertain
+from sondage.space.maps import LatentMap
 
 KINDS: dict[str, Callable[..., Input]] = {
     "real": Real,
@@ -50,23 +52,39 @@ def as_input(name: str, given: Any) -> Input:
         raise InputError(f"Input {name!r}: {error}") from None
 
 
+def as_columns(inputs: Mapping[str, Any]) -> dict[str, Input]:
+    columns: dict[str, Input] = {}
+    for name, given in inputs.items():
+        if isinstance(given, LatentMap):
+            columns |= (more := coordinates(name, given))
+            if taken := [other for other in more if other in inputs]:
+                raise InputError(f"{taken[0]!r} is an input, and also a coordinate of the field {name!r}. Rename one.")
+        else:
+            columns[name] = as_input(name, given)
+    return columns
+
+
 class Space:
-    """Inputs by name, in the order of the columns."""
+    """Inputs by name, in the order of the columns. A field is there as its coordinates, and `expanded` decodes it."""
 
     def __init__(self, inputs: Mapping[str, Any]) -> None:
         if not isinstance(inputs, Mapping) or not all(isinstance(name, str) and name for name in inputs):
             raise InputError(f"The inputs are {inputs!r}. Give them by name, as in {{'thickness': (0.5, 4.0)}}.")
-        if not 1 <= len(inputs) <= MAX_INPUTS:
-            raise InputError(f"There are {len(inputs):,} inputs. Give from 1 to {MAX_INPUTS}.")
-        self.inputs = {name: as_input(name, given) for name, given in inputs.items()}
-        self.names = list(self.inputs)
+        count = sum(given.size if isinstance(given, LatentMap) else 1 for given in inputs.values())
+        if not 1 <= count <= MAX_INPUTS:
+            raise InputError(f"There are {count:,} inputs. Give from 1 to {MAX_INPUTS}.")
+        self.inputs = as_columns(inputs)
+        self.names, self.fields = list(self.inputs), fields_of(self.inputs)
+        owners = (kind.field if isinstance(kind, Coordinate) else name for name, kind in self.inputs.items())
+        self.arguments = list(dict.fromkeys(owners))  # the names that a simulator gets
         self.uncertain: Mask = np.array([isinstance(kind, Uncertain) for kind in self.inputs.values()])
         self.categorical: Mask = np.array([isinstance(kind, Choice) for kind in self.inputs.values()])
 
     @staticmethod
     def infer(points: Any, given: Mapping[str, Any] | None = None, ranged: Mask | slice = slice(None)) -> "Space":
         """A column each, with labels from the values and ranges from the `ranged` rows, unless it is `given`."""
-        source, given = split(points), Space(given).inputs if given else {}
+        given = Space(given).inputs if given else {}
+        source = with_coordinates(split(points), given)
         if len(source.values) > MAX_INPUTS:
             raise InputError(
                 f"There are {len(source.values):,} inputs; the limit is {MAX_INPUTS}. Are rows and columns swapped?"
@@ -93,15 +111,21 @@ class Space:
                     f"No value for {listing(map(repr, missing))} among {listing(given)}. Give every input."
                 )
         if len(source.values) != len(self):
+            for values in source.values:
+                refuse_arrays(values, "The array of inputs")
             raise InputError(
                 f"The points have {len(source.values)} columns, but there are {len(self)} inputs: "
                 f"{listing(self.names)}. Give one row per point and one column per input."
             )
         return source.values
 
+    def _split(self, points: Any) -> Columns:
+        source = split(points, len(self))
+        return with_coordinates(source, self.inputs) if self.fields else source
+
     def encode(self, points: Any) -> Array:
         """(m, d) columns. Named columns are matched by name, and any others are passed over."""
-        source = split(points, len(self))
+        source = self._split(points)
         values = self._in_order(source)
         X = np.empty((len(values[0]), len(self)))
         for i, (name, kind) in enumerate(self.inputs.items()):
@@ -114,8 +138,8 @@ class Space:
 
     def records(self, points: Any) -> list[dict[str, Value]]:
         """Checked points as dicts of plain values: numbers exactly as given, labels as the input spells them."""
-        source, X = split(points, len(self)), self.encode(points)
-        columns = []
+        source = self._split(points)
+        X, columns = self.encode(source), []
         for kind, values, column in zip(self.inputs.values(), self._in_order(source), X.T, strict=True):
             cells = (kind.decode(column) if isinstance(kind, Choice) else numbers(values, "", source)).tolist()
             columns.append([int(v) if v.is_integer() else v for v in cells] if kind.counts else cells)
@@ -125,27 +149,48 @@ class Space:
         columns = [kind.decode(column).tolist() for kind, column in zip(self.inputs.values(), X.T, strict=True)]
         return [dict(zip(self.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
+    def expanded(self, point: Mapping[str, Value]) -> dict[str, Any]:
+        """A point as a simulator gets it: with an array for each field, in place of its coordinates."""
+        whole: dict[str, Any] = {}
+        for name, value in point.items():
+            if not isinstance(kind := self.inputs.get(name), Coordinate):
+                whole[name] = value
+            elif not kind.place:
+                whole[kind.field] = kind.map.decode([point[other] for other in self.fields[kind.field].names])
+        return whole
+
+    def _plausible(self, X: Array) -> Array:
+        """In place. The corners of a field's box of coordinates would decode to nothing like the examples."""
+        for field in self.fields.values():
+            codes = (X[:, field.columns] - 0.5) * (width := 2 * field.map.radius)
+            X[:, field.columns] += (field.map.plausible(codes) - codes) / width
+        return X
+
     def _each(self, method: str, X: Array) -> NDArray[Any]:
         kinds = self.inputs.values()
         return np.column_stack([getattr(kind, method)(column) for kind, column in zip(kinds, X.T, strict=True)])
 
     def draw(self, uniform: Array) -> Array:
-        return self._each("draw", uniform)
+        return self._plausible(self._each("draw", uniform))
 
     def from_scores(self, scores: Array) -> Array:
-        return self._each("from_scores", scores)
+        return self._plausible(self._each("from_scores", scores))
 
     def cover(self, uniform: Array) -> Array:
-        return self._each("cover", uniform)
+        return self._plausible(self._each("cover", uniform))
 
     def snap(self, X: Array) -> Array:
-        return self._each("snap", X)
+        return self._each("snap", self._plausible(X.copy()) if self.fields else X)
+
+    def surprise(self, X: Array) -> Array:
+        return self._each("surprise", X)
 
     def slopes(self, X: Array) -> Array:
         return self._each("slope", X)
 
     def outside(self, X: Array) -> Mask:
-        return np.asarray(self._each("outside", X).any(axis=1))
+        beyond = self._each("outside", X)
+        return np.asarray((beyond | (abs(X - self._plausible(X.copy())) > ROUNDING) if self.fields else beyond).any(axis=1))
 
     def state(self) -> dict[str, dict[str, Any]]:
         return {name: kind.state() for name, kind in self.inputs.items()}
@@ -155,7 +200,13 @@ class Space:
         def rebuild(kind: str, options: Any = None, **fields: Any) -> Input:
             return KINDS[kind](**fields) if options is None else Choice(options)
 
-        return Space({name: rebuild(**fields) for name, fields in state.items()})
+        inputs: dict[str, Input | LatentMap] = {}
+        for name, fields in state.items():
+            if fields.get("kind") != "coordinate":
+                inputs[name] = rebuild(**fields)
+            elif fields["field"] not in inputs:
+                inputs[fields["field"]] = LatentMap.from_state(fields["map"])
+        return Space(inputs)
 
 
 def default_names(count: int) -> list[str]:

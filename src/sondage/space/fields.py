@@ -1,0 +1,119 @@
+"""Inputs that are fields or shapes. Each takes one column for each coordinate of its latent map."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sondage.arrays import Array
+from sondage.errors import InputError
+from sondage.names import find
+from sondage.space.columns import Columns, cells_of
+from sondage.space.inputs import Input, Real
+from sondage.space.maps import LatentMap, real_array
+
+# Runs are spread evenly over this many sds of each coordinate, before those that are not plausible are drawn in.
+COVER = 2.5
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Coordinate(Real):
+    """One coordinate of a field. It is standard normal among fields like the examples."""
+
+    field: str
+    place: int
+    map: LatentMap
+
+    def __repr__(self) -> str:
+        return f"coordinate {self.place + 1} of {self.map!r}"
+
+    def from_scores(self, scores: Array) -> Array:
+        return self.encode(scores).clip(0, 1)
+
+    def draw(self, uniform: Array) -> Array:
+        from scipy.special import ndtri
+
+        return self.from_scores(ndtri(uniform))
+
+    def cover(self, uniform: Array) -> Array:
+        return self.from_scores((2 * uniform - 1) * COVER)
+
+    def surprise(self, column: Array) -> Array:
+        return self.unrounded(column)
+
+    def state(self) -> dict[str, Any]:
+        own = {"kind": "coordinate", "field": self.field}
+        return own if self.place else own | {"map": self.map.state}
+
+
+def coordinates(name: str, latent: LatentMap) -> dict[str, Input]:
+    edge = latent.radius
+    return {f"{name}_z{i + 1}": Coordinate(-edge, edge, field=name, place=i, map=latent) for i in range(latent.size)}
+
+
+@dataclass(frozen=True)
+class Field:
+    map: LatentMap
+    names: list[str]  # of its coordinates
+    columns: list[int]
+
+
+def fields_of(inputs: Mapping[str, Input]) -> dict[str, Field]:
+    fields: dict[str, Field] = {}
+    for column, (name, kind) in enumerate(inputs.items()):
+        if isinstance(kind, Coordinate):
+            field = fields.setdefault(kind.field, Field(kind.map, [], []))
+            field.names.append(name)
+            field.columns.append(column)
+    for name, field in fields.items():
+        if field.names != list(coordinates(name, field.map)):
+            raise InputError(f"Only some coordinates of the field {name!r} are given. Give its map instead.")
+    return fields
+
+
+def _named_in_order(source: Columns, widths: Mapping[str, int]) -> Columns:
+    """For a bare array in which each field's values stand side by side, or a field stands in one cell."""
+    if len(source.values) == len(widths):
+        return replace(source, names=list(widths))
+    if len(source.values) != sum(widths.values()):
+        return source
+    parts = np.split(np.column_stack(source.values), np.cumsum(list(widths.values()))[:-1], axis=1)
+    return replace(source, names=list(widths), values=[p[:, 0] if p.shape[1] == 1 else cells_of(p) for p in parts])
+
+
+def _take(field: Field, name: str, columns: dict[str, NDArray[Any]]) -> Any:
+    """Removes a field's own column, or those that hold its values one by one, and gives its values."""
+    if found := find(name, columns):
+        return columns.pop(found)
+    titles = field.map.columns or [f"{name}_{i + 1}" for i in range(field.map.count)]
+    return np.column_stack([columns.pop(title) for title in titles]) if columns.keys() >= set(titles) else None
+
+
+def with_coordinates(source: Columns, inputs: Mapping[str, Input]) -> Columns:
+    """The points with each field that they hold replaced by its coordinates, unless those are there already."""
+    fields = fields_of(inputs)
+    if fields and source.names is None:
+        owners = (kind.field if isinstance(kind, Coordinate) else name for name, kind in inputs.items())
+        widths = {name: fields[name].map.count if name in fields else 1 for name in owners}
+        is_encoded = len(source.values) == len(inputs) and not any(np.ndim(v[0]) for v in source.values if len(v))
+        source = source if is_encoded else _named_in_order(source, widths)
+    if not fields or source.names is None:
+        return source
+    columns = dict(zip(source.names, source.values, strict=True))
+    for name, field in fields.items():
+        if (given := _take(field, name, columns)) is None and not any(find(n, columns) for n in field.names):
+            raise InputError(f"No value for the field {name!r}. Give it as an array of shape {field.map.shape}.")
+        if given is not None and not all(find(n, columns) for n in field.names):
+            try:
+                codes = field.map.encode(real_array(given, "The fields")) if len(given) else np.empty((0, field.map.size))
+            except InputError as error:
+                raise InputError(f"Input {name!r}: {error}") from None
+            columns |= dict(zip(field.names, np.atleast_2d(codes).T, strict=True))
+    # One field by itself was taken for a column, and the point's other values were repeated beside it.
+    if len(lengths := {len(values) for values in columns.values()}) > 1:
+        varies = any((values != values[0]).any() for values in columns.values())
+        rows = max(lengths) if varies else 1
+        columns = {name: np.broadcast_to(values[:rows], rows) for name, values in columns.items()}
+    return replace(source, names=list(columns), values=list(columns.values()))

@@ -1,0 +1,40 @@
+"""Example fields in a file: a table with one in each row, or a NumPy array."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sondage.errors import InputError
+from sondage.tables import numbers, read_table
+
+
+def _counts(values: Any) -> bool:
+    """Whether these are 0, 1, 2, ... or 1, 2, 3, ..."""
+    return len(values) > 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def read_examples(path: str | os.PathLike[str]) -> Any:
+    if Path(path).suffix.lower() == ".npy":
+        try:
+            return np.load(Path(path).expanduser(), mmap_mode="r", allow_pickle=False)
+        except (OSError, ValueError, EOFError) as error:
+            raise InputError(f"Cannot read {path}: {error}. Give a file of numbers written by numpy.save.") from None
+    import pandas as pd
+
+    table = read_table(path)
+    first = table.iloc[:, 0].dropna()
+    # Rows are often numbered or named in the first column.
+    if first.map(lambda cell: isinstance(cell, str) and cell[:1].isalpha()).all() or (
+        first.dtype.kind in "fi" and _counts(first.to_numpy())
+    ):
+        table = table.iloc[:, 1:]
+    try:
+        table = pd.DataFrame({name: numbers(table, name) for name in table.columns}, table.index)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if table.isna().any(axis=None):
+        line, name = table.isna().stack().idxmax()  # type: ignore[misc, str-unpack]
+        raise InputError(f"{path}: line {line} has no value for {name!r}. Fill it in, or delete the line.")
+    return table
