@@ -56,10 +56,11 @@ def test_large_examples_give_the_same_patterns(monkeypatch):
 def test_curved_maps_beat_pca_and_decode_to_plausible_fields(method):
     curved, new = learnt(method), bumps(50, 1)
     assert curved.error(new) < learnt("pca").error(new) / 4
-    space = Space({"f": curved})
-    searched = [space.expanded(p)["f"] for p in space.decode(Region(space).cover(200, np.random.default_rng(0)))]
-    off = cdist(searched, bumps(5000, 2)).min(axis=1) / np.linalg.norm(new.std(axis=0))
-    assert np.quantile(off, 0.9) < 0.25
+    space, rng = Space({"f": curved}), np.random.default_rng(0)
+    searched = [space.expanded(p)["f"] for p in space.decode(Region(space).cover(200, rng))]
+    boxed = curved.decode(rng.uniform(-curved.radius, curved.radius, (200, 2)))
+    off = [np.quantile(cdist(fields, bumps(5000, 2)).min(axis=1), 0.9) for fields in (searched, boxed)]
+    assert off[0] < min(off[1] / 1.5, 0.4 * np.linalg.norm(new.std(axis=0)))
     assert np.min(searched) >= 0
     assert np.mean(space.outside(space.encode(new))) < 0.2
 

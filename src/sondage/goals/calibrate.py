@@ -81,7 +81,9 @@ class Calibration(Answer):
         if not self.noise_given:
             lines.append("No noise was given, so it is judged from what the best inputs leave unexplained.")
         if self.surrogate_error > SMALL_ERROR:
-            lines.append(f"The model's own error is {self.surrogate_error:.2g} times the noise, so more runs would help.")
+            lines.append(
+                f"The model's own error is {self.surrogate_error:.2g} times the noise, so more runs would help."
+            )
         return lines
 
 

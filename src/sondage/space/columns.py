@@ -113,8 +113,8 @@ def is_blank(cell: Any) -> bool:
 def refuse_arrays(values: NDArray[Any], what: str) -> None:
     if len(values) and isinstance(values[0], np.ndarray | list) and (shape := np.asarray(values[0], object).shape):
         raise InputError(
-            f"{what} has shape {(len(values), *shape)}. Give one row per point, with one value per input; "
-            "an input that is a field needs a map from sd.latent_map."
+            f"{what} has shape {(len(values), *shape)}. Give one row per point, and each input one value per "
+            "point. An input that is a field needs a map from sd.latent_map."
         )
 
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from sondage.arrays import Array
 from sondage.errors import InputError
-from sondage.names import find
+from sondage.names import find, listing
 from sondage.space.columns import Columns, cells_of
 from sondage.space.inputs import Input, Real
-from sondage.space.maps import LatentMap, real_array
+from sondage.space.maps import LatentMap
 
 # Runs are spread evenly over this many sds of each coordinate, before those that are not plausible are drawn in.
 COVER = 2.5
@@ -78,17 +78,30 @@ def _named_in_order(source: Columns, widths: Mapping[str, int]) -> Columns:
     if len(source.values) == len(widths):
         return replace(source, names=list(widths))
     if len(source.values) != sum(widths.values()):
-        return source
+        needs = listing(f"{width} for {name}" for name, width in widths.items())
+        raise InputError(f"The points have {len(source.values)} columns. Give {needs}, or give the inputs by name.")
     parts = np.split(np.column_stack(source.values), np.cumsum(list(widths.values()))[:-1], axis=1)
     return replace(source, names=list(widths), values=[p[:, 0] if p.shape[1] == 1 else cells_of(p) for p in parts])
 
 
-def _take(field: Field, name: str, columns: dict[str, NDArray[Any]]) -> Any:
-    """Removes a field's own column, or those that hold its values one by one, and gives its values."""
-    if found := find(name, columns):
-        return columns.pop(found)
-    titles = field.map.columns or [f"{name}_{i + 1}" for i in range(field.map.count)]
-    return np.column_stack([columns.pop(title) for title in titles]) if columns.keys() >= set(titles) else None
+def _encoded(field: Field, name: str, columns: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """With coordinates where the field stood: in its own column, or in one for each of its values."""
+    own, spread = find(name, columns), field.map.columns or [f"{name}_{i + 1}" for i in range(field.map.count)]
+    titles = [own] if own else list(spread) if columns.keys() >= set(spread) else []
+    if not titles and not any(find(other, columns) for other in field.names):
+        raise InputError(f"No value for the field {name!r}. Give it as an array of shape {field.map.shape}.")
+    found: dict[str, NDArray[Any]] = {}
+    if titles and not all(find(other, columns) for other in field.names):
+        given = columns[own] if own else np.column_stack([columns[title] for title in titles])
+        try:
+            codes = field.map.encode(given) if len(given) else np.empty((0, field.map.size))
+        except InputError as error:
+            raise InputError(f"Input {name!r}: {error}") from None
+        found = dict(zip(field.names, np.atleast_2d(codes).T, strict=True))
+    gone, kept = {*titles, *found}, dict[str, NDArray[Any]]()
+    for title, values in columns.items():
+        kept |= found if title in gone else {title: values}
+    return kept
 
 
 def with_coordinates(source: Columns, inputs: Mapping[str, Input]) -> Columns:
@@ -103,14 +116,7 @@ def with_coordinates(source: Columns, inputs: Mapping[str, Input]) -> Columns:
         return source
     columns = dict(zip(source.names, source.values, strict=True))
     for name, field in fields.items():
-        if (given := _take(field, name, columns)) is None and not any(find(n, columns) for n in field.names):
-            raise InputError(f"No value for the field {name!r}. Give it as an array of shape {field.map.shape}.")
-        if given is not None and not all(find(n, columns) for n in field.names):
-            try:
-                codes = field.map.encode(real_array(given, "The fields")) if len(given) else np.empty((0, field.map.size))
-            except InputError as error:
-                raise InputError(f"Input {name!r}: {error}") from None
-            columns |= dict(zip(field.names, np.atleast_2d(codes).T, strict=True))
+        columns = _encoded(field, name, columns)
     # One field by itself was taken for a column, and the point's other values were repeated beside it.
     if len(lengths := {len(values) for values in columns.values()}) > 1:
         varies = any((values != values[0]).any() for values in columns.values())

@@ -21,7 +21,9 @@ DIFFERENCE, STARTS = 1e-6, 3
 def real_array(given: Any, what: str) -> Array:
     try:
         values = np.ma.filled(given, np.nan) if np.ma.isMaskedArray(given) else np.asarray(given)
-        values = np.array(values.tolist()) if values.dtype == object else values
+        # Cells may hold arrays, which may hold Python's own numbers.
+        for _ in range(2):
+            values = np.array(values.tolist()) if values.dtype == object else values
         numbers = values.astype(float, copy=False) if values.dtype.kind in "fiub" else None
     except (TypeError, ValueError):
         numbers = None
@@ -98,7 +100,9 @@ class LatentMap:
         return self.components.values(scores)
 
     def _seen(self, values: Array) -> Array:
-        return forward(self.encoder, self.components.scores(values)) if self.encoder else self.components.centred(values)
+        return (
+            forward(self.encoder, self.components.scores(values)) if self.encoder else self.components.centred(values)
+        )
 
     def decode(self, codes: Any) -> Array:
         """A field for (size,) coordinates, or a stack of fields for (m, size)."""

@@ -190,7 +190,9 @@ class Space:
 
     def outside(self, X: Array) -> Mask:
         beyond = self._each("outside", X)
-        return np.asarray((beyond | (abs(X - self._plausible(X.copy())) > ROUNDING) if self.fields else beyond).any(axis=1))
+        return np.asarray(
+            (beyond | (abs(X - self._plausible(X.copy())) > ROUNDING) if self.fields else beyond).any(axis=1)
+        )
 
     def state(self) -> dict[str, dict[str, Any]]:
         return {name: kind.state() for name, kind in self.inputs.items()}

@@ -7,7 +7,6 @@ from sondage.arrays import Array
 from sondage.goals.calibration.matching import Matching
 from sondage.goals.calibration.mismatch import Gaps
 from sondage.goals.goal import Criterion
-from sondage.goals.response import Response
 from sondage.gp.links import Exponential
 
 STARTS, JITTERED = 16, 96

@@ -109,7 +109,7 @@ class Posterior:
         # A descent that ends in another group shows that the two are one solution.
         homes = groups[distances(found, X, self.matching.region).argmin(axis=1)]
         _, firsts, joined = np.unique(homes, return_index=True, return_inverse=True)
-        kept = np.bincount(joined, kept)
+        kept = np.bincount(joined, kept).astype(float)
         return found[firsts][np.argsort(-kept, kind="stable")], -np.sort(-kept)
 
     @cached_property

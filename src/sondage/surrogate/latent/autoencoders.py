@@ -27,8 +27,10 @@ def _first_guess(scores: Array, size: int) -> Array:
     return np.asarray(guess / np.nanstd(guess, axis=0))
 
 
-def _train(what: str, loss_with: Any, networks: dict[str, Layers], count: int, size: int, rng: Any) -> dict[str, Layers]:
-    """`loss_with(jnp)` is a function of the networks, a batch's rows, normal numbers for its codes, and the progress."""
+def _train(
+    what: str, loss_with: Any, networks: dict[str, Layers], count: int, size: int, rng: Any
+) -> dict[str, Layers]:
+    """`loss_with(jnp)` takes the networks, a batch's rows, normal numbers for its codes, and the progress."""
     rows = rng.integers(count, size=(STEPS, BATCH))
     with training(what) as (jax, optax):
         schedule = optax.warmup_cosine_decay_schedule(0, LEARNING_RATE, STEPS // 50, STEPS, LEARNING_RATE / 100)
@@ -75,7 +77,7 @@ def variational(scores: Array, size: int, rng: np.random.Generator) -> tuple[Arr
 
 def supervised(scores: Array, outputs: Array, size: int, rng: np.random.Generator) -> tuple[Array, Layers, Layers]:
     """The codes, decoder and encoder. `outputs` are standardised, and NaN where they are not known."""
-    (count, width), labelled = scores.shape, np.isfinite(outputs).any(axis=1).nonzero()[0]
+    (count, width), labelled = scores.shape, np.flatnonzero(np.isfinite(outputs).any(axis=1))
     networks = {
         "encoder": random_layers([width, WIDTH, WIDTH, size], rng),
         "decoder": random_layers([size, WIDTH, WIDTH, width], rng),

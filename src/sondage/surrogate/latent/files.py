@@ -35,6 +35,6 @@ def read_examples(path: str | os.PathLike[str]) -> Any:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if table.isna().any(axis=None):
-        line, name = table.isna().stack().idxmax()  # type: ignore[misc, str-unpack]
+        line, name = table.isna().stack().idxmax()  # type: ignore[misc]
         raise InputError(f"{path}: line {line} has no value for {name!r}. Fill it in, or delete the line.")
     return table

@@ -48,7 +48,9 @@ def gplvm(scores: Array, size: int) -> tuple[Array, Array]:
     ends[:, -2:] = np.transpose([(-5, 5), LOG_NUGGETS]) / GEARING
 
     def descended(theta: Array, steps: int) -> tuple[float, Array]:
-        found = minimize(likelihood, theta, jac=True, method="L-BFGS-B", bounds=Bounds(*ends), options={"maxfun": steps})
+        found = minimize(
+            likelihood, theta, jac=True, method="L-BFGS-B", bounds=Bounds(*ends), options={"maxfun": steps}
+        )
         return found.fun, found.x
 
     # No descent undoes a fold in the coordinates, and the principal components often have one.

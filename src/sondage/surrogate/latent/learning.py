@@ -47,7 +47,9 @@ def latent_map(
     if (outputs is None) == (method == "supervised"):
         raise InputError("outputs go with method='supervised', which needs them. Give both, or neither.")
     results, values = None if outputs is None else _standardised(outputs, len(fields)), fields.reshape(len(fields), -1)
-    count = size if method == "pca" else max(size, min(max(COMPONENTS, 2 * size), NUMBERS_IN_COMPONENTS // values.shape[1]))
+    count = (
+        size if method == "pca" else max(size, min(max(COMPONENTS, 2 * size), NUMBERS_IN_COMPONENTS // values.shape[1]))
+    )
     with suitable_threads(min(values.shape)):
         components = principal(values, count, _is_logarithmic(values, size, log))
     if len(components.patterns) < size:
@@ -122,7 +124,9 @@ def _standardised(outputs: Any, count: int) -> Array:
     varies = [len(np.unique(column[np.isfinite(column)])) > 1 for column in values.T]
     if not any(varies):
         raise InputError("No output differs between the examples. Give results for several of them.")
-    return np.asarray((values[:, varies] - np.nanmean(values[:, varies], axis=0)) / np.nanstd(values[:, varies], axis=0))
+    return np.asarray(
+        (values[:, varies] - np.nanmean(values[:, varies], axis=0)) / np.nanstd(values[:, varies], axis=0)
+    )
 
 
 def _is_logarithmic(values: Array, size: int, log: Any) -> bool:
@@ -143,7 +147,7 @@ def _whitened(codes: Array, decoder: Layers) -> tuple[Array, Layers]:
     """Codes of mean 0 and covariance 1, and the decoder for those."""
     mean = codes.mean(axis=0)
     # The triangular root keeps the order and signs of coordinates that are uncorrelated already.
-    root = np.linalg.qr((codes - mean) / np.sqrt(len(codes)), mode="r")
+    root = np.linalg.qr((codes - mean) / np.sqrt(len(codes))).R
     root *= np.where(root.diagonal() < 0, -1, 1)[:, None]
     (weights, biases), *rest = decoder
     return np.linalg.solve(root.T, (codes - mean).T).T, [(root @ weights, mean @ weights + biases), *rest]
