@@ -141,7 +141,7 @@ class Calibrate(Goal):
         from sondage.goals.calibration.matching import Matching
         from sondage.goals.calibration.mismatch import Mismatch
 
-        return Matching(Mismatch(belief, self.measured, self.noise), fine)
+        return Matching(Mismatch(belief, self.measured, self.noise, fine))
 
     def criterion(self, belief: Belief) -> Criterion:
         from sondage.goals.calibration.choosing import criterion

@@ -60,6 +60,11 @@ class Field:
     columns: list[int]
 
 
+def arguments(inputs: Mapping[str, Input]) -> list[str]:
+    """The names that a simulator gets."""
+    return list(dict.fromkeys(kind.field if isinstance(kind, Coordinate) else name for name, kind in inputs.items()))
+
+
 def fields_of(inputs: Mapping[str, Input]) -> dict[str, Field]:
     fields: dict[str, Field] = {}
     for column, (name, kind) in enumerate(inputs.items()):
@@ -73,8 +78,15 @@ def fields_of(inputs: Mapping[str, Input]) -> dict[str, Field]:
     return fields
 
 
-def _named_in_order(source: Columns, widths: Mapping[str, int]) -> Columns:
+def _named_in_order(source: Columns, inputs: Mapping[str, Input]) -> Columns:
     """For a bare array in which each field's values stand side by side, or a field stands in one cell."""
+    maps = {name: field.map for name, field in fields_of(inputs).items()}
+    widths = {name: maps[name].count if name in maps else 1 for name in arguments(inputs)}
+    shape = (len(source.values[0]), len(source.values)) if source.values else ()
+    if len(widths) == 1 and shape == next(iter(maps.values())).shape:
+        return replace(source, names=list(widths), values=[cells_of([np.column_stack(source.values)])])
+    if len(source.values) == len(inputs) and not any(np.ndim(values[0]) for values in source.values if len(values)):
+        return source
     if len(source.values) == len(widths):
         return replace(source, names=list(widths))
     if len(source.values) != sum(widths.values()):
@@ -108,10 +120,7 @@ def with_coordinates(source: Columns, inputs: Mapping[str, Input]) -> Columns:
     """The points with each field that they hold replaced by its coordinates, unless those are there already."""
     fields = fields_of(inputs)
     if fields and source.names is None:
-        owners = (kind.field if isinstance(kind, Coordinate) else name for name, kind in inputs.items())
-        widths = {name: fields[name].map.count if name in fields else 1 for name in owners}
-        is_encoded = len(source.values) == len(inputs) and not any(np.ndim(v[0]) for v in source.values if len(v))
-        source = source if is_encoded else _named_in_order(source, widths)
+        source = _named_in_order(source, inputs)
     if not fields or source.names is None:
         return source
     columns = dict(zip(source.names, source.values, strict=True))

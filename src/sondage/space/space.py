@@ -12,7 +12,7 @@ from sondage.errors import InputError
 from sondage.limits import MAX_INPUTS
 from sondage.names import find, listing, match
 from sondage.space.columns import Columns, numbers, refuse_arrays, split
-from sondage.space.fields import Coordinate, coordinates, fields_of, with_coordinates
+from sondage.space.fields import Coordinate, arguments, coordinates, fields_of, with_coordinates
 from sondage.space.inference import inferred
 from sondage.space.inputs import ROUNDING, Choice, Constant, Decades, Input, Integer, Real, Value
 from sondage.space.laws import Uncertain
@@ -75,8 +75,7 @@ class Space:
             raise InputError(f"There are {count:,} inputs. Give from 1 to {MAX_INPUTS}.")
         self.inputs = as_columns(inputs)
         self.names, self.fields = list(self.inputs), fields_of(self.inputs)
-        owners = (kind.field if isinstance(kind, Coordinate) else name for name, kind in self.inputs.items())
-        self.arguments = list(dict.fromkeys(owners))  # the names that a simulator gets
+        self.arguments = arguments(self.inputs)
         self.uncertain: Mask = np.array([isinstance(kind, Uncertain) for kind in self.inputs.values()])
         self.categorical: Mask = np.array([isinstance(kind, Choice) for kind in self.inputs.values()])
 
@@ -159,7 +158,7 @@ class Space:
                 whole[kind.field] = kind.map.decode([point[other] for other in self.fields[kind.field].names])
         return whole
 
-    def _plausible(self, X: Array) -> Array:
+    def plausible(self, X: Array) -> Array:
         """In place. The corners of a field's box of coordinates would decode to nothing like the examples."""
         for field in self.fields.values():
             codes = (X[:, field.columns] - 0.5) * (width := 2 * field.map.radius)
@@ -171,16 +170,16 @@ class Space:
         return np.column_stack([getattr(kind, method)(column) for kind, column in zip(kinds, X.T, strict=True)])
 
     def draw(self, uniform: Array) -> Array:
-        return self._plausible(self._each("draw", uniform))
+        return self.plausible(self._each("draw", uniform))
 
     def from_scores(self, scores: Array) -> Array:
-        return self._plausible(self._each("from_scores", scores))
+        return self.plausible(self._each("from_scores", scores))
 
     def cover(self, uniform: Array) -> Array:
-        return self._plausible(self._each("cover", uniform))
+        return self.plausible(self._each("cover", uniform))
 
     def snap(self, X: Array) -> Array:
-        return self._each("snap", self._plausible(X.copy()) if self.fields else X)
+        return self._each("snap", self.plausible(X.copy()) if self.fields else X)
 
     def surprise(self, X: Array) -> Array:
         return self._each("surprise", X)
@@ -191,7 +190,7 @@ class Space:
     def outside(self, X: Array) -> Mask:
         beyond = self._each("outside", X)
         return np.asarray(
-            (beyond | (abs(X - self._plausible(X.copy())) > ROUNDING) if self.fields else beyond).any(axis=1)
+            (beyond | (abs(X - self.plausible(X.copy())) > ROUNDING) if self.fields else beyond).any(axis=1)
         )
 
     def state(self) -> dict[str, dict[str, Any]]:

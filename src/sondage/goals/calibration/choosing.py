@@ -7,6 +7,7 @@ from sondage.arrays import Array
 from sondage.goals.calibration.matching import Matching
 from sondage.goals.calibration.mismatch import Gaps
 from sondage.goals.goal import Criterion
+from sondage.goals.response import Response
 from sondage.gp.links import Exponential
 
 STARTS, JITTERED = 16, 96
@@ -32,7 +33,7 @@ def log_plausibility(squares: Array, count: int) -> Array:
 
 def shares(matching: Matching, X: Array) -> Array:
     """(m, k): how much of each output's variance at a point a run there would remove."""
-    return np.ones((len(X), matching.count))
+    return np.transpose([Response(pool, matching.belief.depth).share(X) for pool in matching.mismatch.pools])
 
 
 def _around(matching: Matching, X: Array) -> Array:
@@ -72,7 +73,7 @@ def settling(matching: Matching) -> Criterion:
 
 
 def criterion(matching: Matching) -> Criterion:
-    if len(matching.belief.made) % 2 == 0:
+    if (len(matching.belief.made) + matching.belief.cheap) % 2 == 0:
         return settling(matching)
     is_done = matching.count * (matching.reached**2 - matching.left**2) < USEFUL_FALL * matching.noise**2
     return settling(matching) if is_done else improving(matching)

@@ -25,8 +25,8 @@ Terms = Callable[[Gaps, Indices], Array]
 class Matching:
     """Misfits are weighed against the inputs' laws by a noise, which is in the misfit's units."""
 
-    def __init__(self, mismatch: Mismatch, fine: bool = False) -> None:
-        self.mismatch, self.belief, self.fine = mismatch, mismatch.belief, fine
+    def __init__(self, mismatch: Mismatch) -> None:
+        self.mismatch, self.belief, self.fine = mismatch, mismatch.belief, mismatch.fine
         self.region, self.space = self.belief.region, self.belief.region.space
         self.count, kinds = len(mismatch.outputs), self.space.inputs.values()
         self.stepped = np.array([kind.settings < np.inf or kind.counts for kind in kinds])

@@ -12,6 +12,8 @@ from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool
 
 SCALE_POINTS = 256
+# Every member of every output is asked at every point, so few steer the search, and more give the answer.
+ROUGH_MEMBERS, FINE_MEMBERS, KEPT_WEIGHT = 3, 16, 0.97
 NUMBERS_PER_BLOCK = 2_000_000
 # The errors' correlations are pulled towards none, as if this many more runs had shown none.
 UNCORRELATED_RUNS = 4
@@ -64,13 +66,22 @@ def gap(law: Mixture, measured: float, slack: float) -> tuple[Array, Array]:
 def held_out_errors(pool: Pool) -> dict[bytes, float]:
     """In sds, by run."""
     law = pool.held_out()
-    return dict(zip((x.tobytes() for x in pool.data.X), (law.mean - pool.data.y) / law.std, strict=True))
+    data = pool.data.take(slice(len(law)))
+    return dict(zip((x.tobytes() for x in data.X), (law.mean - data.y) / law.std, strict=True))
+
+
+def heaviest(pool: Pool, most: int) -> Pool:
+    order = np.argsort(-pool.weights, kind="stable")[:most]
+    return pool.keeping(order[: np.searchsorted(pool.weights[order].cumsum(), KEPT_WEIGHT) + 1])
 
 
 class Mismatch:
-    def __init__(self, belief: Belief, measured: Mapping[str, float], noise: Mapping[str, float] | None) -> None:
+    def __init__(
+        self, belief: Belief, measured: Mapping[str, float], noise: Mapping[str, float] | None, fine: bool
+    ) -> None:
         self.belief, self.outputs, self.measured = belief, list(measured), np.array(list(measured.values()))
-        self.pools, self.knows_noise = [belief.pools[output] for output in measured], noise is not None
+        self.pools = [heaviest(belief.pools[output], FINE_MEMBERS if fine else ROUGH_MEMBERS) for output in measured]
+        self.fine, self.knows_noise = fine, noise is not None
         self.scales = np.array([noise[output] for output in measured] if noise else self._spreads())
 
     def _spreads(self) -> list[float]:

@@ -35,7 +35,9 @@ class Posterior:
         if count * (self.at(matching.minima).misfit.min() / noise) ** 2 <= limit:
             return True
         X = np.vstack([matching.survey[0], matching.minima, matching.plausible(noise, 32, 0.0)])
-        is_early = len(matching.belief.made) < 4 * len(self.space) + 4 and matching.region.listed is None
+        made, inputs, listed = len(matching.belief.made), len(self.space), matching.region.listed
+        is_early = made + matching.belief.cheap < 4 * inputs + 4 or made < inputs + 3
+        is_early &= listed is None or made < len(listed)
         return None if is_early or (self.at(X).whitened(noise)[0] ** 2).sum(axis=1).min() <= limit else False
 
     @cached_property
