@@ -11,6 +11,7 @@ from sondage.space import Integer, Real, Region, Value
 # A setting moves by at most this share of its range, and of the way to the nearest other run.
 SHARE_OF_RANGE, SHARE_OF_GAP = 0.00501, 0.1
 FINER_ATTEMPTS = 3
+SAME_SITE_DIGITS = 12
 Point = dict[str, Value]
 
 
@@ -46,15 +47,20 @@ def _plain(value: Value) -> Value:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
 
 
-def rounded(runs: Sequence[Point], region: Region, taken: Array) -> list[Point]:
-    """Each run stays within the ranges and rules, and apart from the others. Candidates stay as they were written."""
-    space, settled = region.space, []
+def rounded(runs: Sequence[Point], region: Region, taken: Array, told: Sequence[Point] = ()) -> list[Point]:
+    """Each run stays within the ranges and rules, and apart from the others. Candidates stay as they were written.
+
+    A run may repeat another at a new fidelity, and then still does. `told` holds the `taken` runs as they were written.
+    """
+    space = region.space
     X = np.vstack([space.encode(list(runs)), taken])
+    sites = [site.tobytes() for site in X.round(SAME_SITE_DIGITS)]
+    settled = dict(zip(sites[len(runs) :], told, strict=False))
     for i, run in enumerate(runs):
-        if region.candidates is None:
-            gap = np.delete(abs(X - X[i]).max(axis=1), i).min(initial=1)
-            shift = min(SHARE_OF_RANGE, SHARE_OF_GAP * gap)
+        if region.candidates is None and sites[i] not in settled:
+            gaps = abs(X - X[i]).max(axis=1)[[site != sites[i] for site in sites]]
+            shift = min(SHARE_OF_RANGE, SHARE_OF_GAP * gaps.min(initial=1))
             trials = (trial for finer in range(FINER_ATTEMPTS) for trial in _roundings(run, region, shift / 10**finer))
             run = next((trial for trial in trials if region.allows(space.encode(trial))[0]), run)
-        settled.append({name: _plain(value) for name, value in run.items()})
-    return settled
+        settled.setdefault(sites[i], run)
+    return [{name: _plain(value) for name, value in settled[site].items()} for site in sites[: len(runs)]]

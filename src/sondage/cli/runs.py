@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from sondage.arrays import Array, Mask
+from sondage.cli.fidelity_columns import FidelityColumn, column_of, fidelity_column
 from sondage.cli.printing import counted, lines, note
 from sondage.errors import InputError
-from sondage.names import find, listing, match
+from sondage.names import find, fold, listing, match
 from sondage.space.columns import as_number
 from sondage.space.space import default_names
 from sondage.tables import InputChoice, choose_inputs, numbers, read_table
@@ -61,7 +63,8 @@ def check_destination(destination: Path | None, *sources: Path | None) -> None:
 class Runs:
     path: Path
     X: pd.DataFrame  # indexed by line in the file; the columns declared as labels have the type "category"
-    y: "pd.Series[float]"
+    Y: pd.DataFrame  # several columns are a curve or field
+    fidelity: FidelityColumn | None
     noise: float | Array | None
     skipped: dict[str, str]
     suspects: list[str]  # inputs that stand where a second result would
@@ -69,12 +72,16 @@ class Runs:
     blank_lines: list[int]
 
     @property
+    def y(self) -> "pd.Series[float]":
+        return self.Y.iloc[:, 0]
+
+    @property
     def output(self) -> str:
-        return str(self.y.name)
+        return listing(self.Y.columns, 6)
 
     @property
     def finished(self) -> Mask:
-        return np.asarray(np.isfinite(self.y.to_numpy()))
+        return np.asarray(np.isfinite(self.Y.to_numpy()).any(axis=1))
 
     def noise_of(self, rows: Mask) -> float | Array | None:
         return self.noise[rows] if isinstance(self.noise, np.ndarray) else self.noise
@@ -89,9 +96,13 @@ class Runs:
             yield f"Taken as quantities: {listing(self.numbered)}. If the numbers are labels, give --category."
         blank = f"; {len(self.blank_lines):,} without ({lines(self.blank_lines)})" if self.blank_lines else ""
         yield f"Output: {self.output}, {counted(int(self.finished.sum()), 'row')} with a result{blank}"
+        if self.fidelity:
+            yield str(self.fidelity)
 
     def summary(self) -> dict[str, Any]:
-        return {"output": self.output, "skipped": self.skipped, "blank_lines": self.blank_lines}
+        named = {"outputs": list(self.Y.columns)} if len(self.Y.columns) > 1 else {"output": self.output}
+        levels = {"fidelities": list(self.fidelity.levels)} if self.fidelity else {}
+        return named | levels | {"skipped": self.skipped, "blank_lines": self.blank_lines}
 
 
 def warn_if_slow(runs: Runs) -> None:
@@ -108,57 +119,79 @@ def read_runs(
     results: Path | None,
     noise: str | None,
     decimal: str | None,
+    fidelity: str | None,
+    fidelities: str | None,
     declared: Sequence[str] = (),
 ) -> Runs:
     """`declared` are more columns that the user has described, which makes them inputs as `categories` are."""
-    if len(outputs) != 1:
-        raise InputError(f"--output is given {len(outputs)} times. Give one output, and --ignore the other results.")
     table = read(path, decimal)
     if results:
-        table = _joined(table, results, outputs[0], decimal)
+        table, outputs = _joined(table, results, outputs, decimal)
     with naming(path):
-        output = match(outputs[0], table.columns, "column")
+        named = _outputs(outputs, table)
         exact, ignored, labelled = (_columns(given, table) for given in (inputs, ignore, categories))
         described = labelled + [match(name, table.columns, "column") for name in declared]
         noise_column = match(noise, table.columns, "--noise column") if noise and as_number(noise) is None else None
-        taken = [output, *filter(None, [noise_column])]
-        choice = _choice(table, taken, exact, ignored, described)
-        y = pd.Series(numbers(table, output), table.index, name=output)
+        level_column = column_of(table, fidelity, [*named, *exact, *ignored, *described])
+        roles = {name: role for name, role in [(noise_column, "the noise"), (level_column, "the fidelity")] if name}
+        choice = _choice(table, [*named, *roles], exact, ignored, described)
+        Y = pd.DataFrame({name: numbers(table, name) for name in named}, table.index)
         X = pd.DataFrame({name: _input(table, name, name in labelled) for name in choice.inputs})
         spread = numbers(table, noise_column) if noise_column else as_number(noise) if noise else None
-    # A row with no result and only some of its inputs is neither a run nor a plan for one.
-    kept = np.isfinite(y.to_numpy()) | X.notna().all(axis="columns").to_numpy()
-    later = [name for name in table.columns[list(table.columns).index(output) :] if name in X and name not in described]
+        # A row with no result and only some of its inputs is neither a run nor a plan for one.
+        finished = np.isfinite(Y.to_numpy()).any(axis=1)
+        kept = finished | X.notna().all(axis="columns").to_numpy()
+        levels = fidelity_column(table[kept], level_column, fidelities)
+    later = [
+        name for name in table.columns[list(table.columns).index(named[0]) :] if name in X and name not in described
+    ]
     return Runs(
         path,
         X[kept],
-        y[kept],
+        Y[kept],
+        levels,
         spread[kept] if isinstance(spread, np.ndarray) else spread,
-        choice.skipped | dict.fromkeys(taken[1:], "the noise"),
+        choice.skipped | roles,
         later if not exact and len(later) < len(X.columns) - len(described) else [],
         [name for name in choice.inputs if name not in described and _could_be_labels(X[name])],
-        y.index[~np.isfinite(y.to_numpy())].tolist(),
+        Y.index[~finished].tolist(),
     )
 
 
 def _columns(given: Sequence[str], table: pd.DataFrame) -> list[str]:
-    """Each option holds names joined by commas, or one name that has commas of its own."""
-    parts = (part for text in given for part in ([text] if find(text, table.columns) else text.split(",")))
-    return [match(part, table.columns, "column") for part in parts if part.strip()]
+    """Each option holds names or patterns such as p_*, joined by commas; or one name that has commas of its own."""
+    found = []
+    for part in (part for text in given for part in ([text] if find(text, table.columns) else text.split(","))):
+        is_pattern = "*" in part and not find(part, table.columns)
+        pattern = fold(part).replace("[", "[[]")
+        matches = [name for name in table.columns if is_pattern and fnmatchcase(fold(name), pattern)]
+        found += matches or ([match(part, table.columns, "column")] if part.strip() else [])
+    return list(dict.fromkeys(found))
 
 
-def _joined(table: pd.DataFrame, path: Path, output: str, decimal: str | None) -> pd.DataFrame:
+def _outputs(given: Sequence[str], table: pd.DataFrame) -> list[str]:
+    if not (named := _columns(given, table)):
+        raise InputError(f"--output is blank. Choose from: {listing(table.columns, 30)}.")
+    return named
+
+
+def _joined(
+    table: pd.DataFrame, path: Path, outputs: Sequence[str], decimal: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table with the outputs from another, and their names."""
     results = read(path, decimal)
     if list(results.columns) == default_names(len(results.columns)):
         # Two files without headers would both have an x1.
         results = results.rename(columns=lambda name: name.replace("x", "y"))
     with naming(path):
-        name = match(output, results.columns, "column")
+        named = _outputs(outputs, results)
         if len(results) != len(table):
             raise InputError(f"There are {len(results):,} results for {len(table):,} runs. Give a row for each run.")
-        if find(name, table.columns):
-            raise InputError(f"Both tables have a column {name!r}. Rename one, or leave --results out.")
-        return table.assign(**{name: numbers(results, name)})
+        if shared := [name for name in named if find(name, table.columns)]:
+            raise InputError(f"Both tables have a column {shared[0]!r}. Rename one, or leave --results out.")
+        joined = table.join(pd.DataFrame({name: numbers(results, name) for name in named}, table.index))
+    joined.attrs = table.attrs
+    return joined, named
 
 
 def _choice(

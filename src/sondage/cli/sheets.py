@@ -45,7 +45,7 @@ def _check_destination(study: Study, path: Path | None) -> None:
     check_destination(path, *(study.core.home.folder / name for name in (journal_file.NAME, study_file.NAME)))
 
 
-def ask_for_runs(study: Study, count: int | None, path: Path | None, json: bool) -> None:
+def ask_for_runs(study: Study, count: int | None, budget: float | None, path: Path | None, json: bool) -> None:
     """Without a `count`, the runs are those that wait to be told."""
     assert study.core.home
     folder = shown(study.core.home.folder)
@@ -56,7 +56,7 @@ def ask_for_runs(study: Study, count: int | None, path: Path | None, json: bool)
             f"Choose another name, or first: sondage tell {folder} --table {shown(path)}"
         )
     waiting = [run for run in study.pending if not run.driven]
-    runs = waiting if count is None else study.ask(count)
+    runs = waiting if count is None else study.ask(count, budget=budget)
     if path or not json:
         try:
             write_csv(sheets.blank_sheet(study.core, runs), path or sys.stdout)
@@ -66,7 +66,10 @@ def ask_for_runs(study: Study, count: int | None, path: Path | None, json: bool)
         print_json(list(map(as_json, runs)))
     sys.stdout.flush()
     if count is not None and len(runs) < count:
-        note(f"Only {len(runs)} of {count}: every other run that can be made has been made, or is pending.")
+        unaffordable = "the budget covers no other that is useful, or " * (budget is not None)
+        note(
+            f"Only {len(runs)} of {count}: {unaffordable}every other run that can be made has been made, or is pending."
+        )
     if count is not None and waiting:
         note(f"Also still waiting to be told: {listing(run.id for run in waiting)}. --pending lists them all.")
     if path:

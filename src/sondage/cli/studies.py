@@ -19,6 +19,12 @@ app = typer.Typer()
 Folder = Annotated[Path, Argument(metavar="DIR", help="The study's folder.")]
 Ids = Annotated[list[int], Argument(metavar="ID...", help="The runs' ids.")]
 Correct = Annotated[bool, Option("--correct", help="Replace results that were recorded before.")]
+BUDGET = Option(metavar="N", help="The study's total of runs, earlier ones included; with fidelities, of cost.")
+
+
+def _plain(budget: float | None) -> float | None:
+    """A study without fidelities takes only a whole number."""
+    return int(budget) if budget is not None and budget.is_integer() else budget
 
 
 def opened(folder: Path) -> "Study":
@@ -46,11 +52,16 @@ def init(folder: Folder) -> None:
 def check(
     folder: Folder,
     run: Annotated[bool, Option("--run", help="Also make one run, which counts, and show what was read.")] = False,
+    fidelity: Annotated[
+        str | None, Option(metavar="NAME", help="That run's fidelity; the cheapest by default.")
+    ] = None,
 ) -> None:
     """Check study.toml and its templates."""
     from sondage.cli.checking import check_study
 
-    check_study(opened(folder), run)
+    if fidelity and not run:
+        raise InputError("--fidelity chooses the run to try. Add --run, or leave it out.")
+    check_study(opened(folder), run, fidelity)
 
 
 @app.command()
@@ -58,6 +69,9 @@ def add(
     folder: Folder,
     table: Table,
     key: Annotated[str | None, Option(metavar="COLUMN", help="The column that identifies each row.")] = None,
+    fidelity: Annotated[
+        str | None, Option(metavar="NAME", help="The fidelity of all the rows, or the column that holds each row's.")
+    ] = None,
     correct: Correct = False,
     decimal: DecimalMark = None,
     json: Json = False,
@@ -66,13 +80,13 @@ def add(
     from sondage.cli.sheets import record_table
 
     study = opened(folder)
-    record_table(table, decimal, lambda frame: study.add(frame, key=key, correct=correct), json)
+    record_table(table, decimal, lambda frame: study.add(frame, key=key, fidelity=fidelity, correct=correct), json)
 
 
 @app.command()
 def run(
     folder: Folder,
-    budget: Annotated[int, Option(metavar="N", help="The study's total of runs, earlier ones included.")],
+    budget: Annotated[float, BUDGET],
     workers: Annotated[int | None, Option(metavar="K", help="Runs or queue jobs at once; 1 by default.")] = None,
     dask: Annotated[str | None, Option(metavar="ADDRESS", help="Send the runs to this Dask scheduler.")] = None,
     once: Annotated[bool, Option("--once", help="Collect finished runs, start new ones and leave: for cron.")] = False,
@@ -82,7 +96,7 @@ def run(
     """Drive the simulator; the same command resumes."""
     study = opened(folder)
     try:
-        study.run(budget=budget, workers=workers, executor=dask, progress=not quiet, once=once)
+        study.run(budget=_plain(budget), workers=workers, executor=dask, progress=not quiet, once=once)
     except KeyboardInterrupt:
         note("Interrupted. Every finished run is kept, and the same command resumes.")
         raise typer.Exit(1) from None
@@ -93,6 +107,7 @@ def run(
 def ask(
     folder: Folder,
     count: Annotated[int | None, Option("-n", metavar="N", help="How many runs; 1 by default.")] = None,
+    budget: Annotated[float | None, BUDGET] = None,
     pending: Annotated[bool, Option("--pending", help="Choose none, and list again those not yet told.")] = False,
     sheet: Annotated[Path | None, Option("--sheet", "--out", metavar="FILE", help="Write the run sheet here.")] = None,
     json: Json = False,
@@ -102,7 +117,7 @@ def ask(
 
     if pending and count is not None:
         raise InputError("--pending chooses no new runs. Leave out -n, or --pending.")
-    ask_for_runs(opened(folder), None if pending else 1 if count is None else count, sheet, json)
+    ask_for_runs(opened(folder), None if pending else 1 if count is None else count, _plain(budget), sheet, json)
 
 
 @app.command()
@@ -136,11 +151,12 @@ def fail(
     folder: Folder,
     run_id: Annotated[int, Argument(metavar="ID", help="The run's id.")],
     reason: Annotated[str, Argument(metavar="[REASON]", help="What went wrong.")] = "",
+    fidelity: Annotated[str | None, Option(metavar="NAME", help="The fidelity really used, if it differed.")] = None,
     correct: Correct = False,
 ) -> None:
     """Record that a run failed, so that its region is avoided."""
     study = opened(folder)
-    study.fail(run_id, reason, correct=correct)
+    study.fail(run_id, reason, fidelity=fidelity, correct=correct)
     show_runs(study, [run_id])
 
 
@@ -180,12 +196,18 @@ def reread(folder: Folder) -> None:
 
 
 @app.command("old-runs")
-def old_runs(folder: Folder, decision: Annotated[str, Argument(metavar="keep|drop")]) -> None:
-    """Keep or drop runs after a command, file or unit changed."""
+def old_runs(
+    folder: Folder,
+    decision: Annotated[str, Argument(metavar="keep|drop")],
+    fidelity: Annotated[
+        str | None, Option(metavar="NAME", help="Keep at this fidelity the runs that have none of today's.")
+    ] = None,
+) -> None:
+    """Keep or drop runs after a command, file, unit or fidelity changed."""
     study = opened(folder)
-    study.old_runs(decision)
+    study.old_runs(decision, fidelity=fidelity)
     with study.core.journal.reading() as ledger:
-        print(f"The study goes on with {counted(ledger.spent, 'run')}; {len(ledger.having('dropped'))} dropped.")
+        print(f"The study goes on with {counted(ledger.counted, 'run')}; {len(ledger.having('dropped'))} dropped.")
 
 
 def show_status(study: "Study", refresh: bool, as_json: bool) -> None:

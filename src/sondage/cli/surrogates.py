@@ -28,13 +28,18 @@ def demo(
 @app.command()
 def fit(
     table: options.Table,
-    output: options.Output,
+    output: options.Outputs,
     save: Annotated[Path | None, Option(metavar="MODEL", help="Keep the model in this file, for predict.")] = None,
     inputs: options.Inputs = None,
     ignore: options.Ignore = None,
     category: options.Categories = None,
     results: options.Results = None,
     noise: options.Noise = None,
+    fidelity: options.Fidelity = None,
+    fidelities: Annotated[str | None, Option(metavar="A,B", help="The fidelities' names, cheapest first.")] = None,
+    hyperparameters: Annotated[
+        str, Option(metavar="HOW", help="optimize, or mcmc to average over them, which is slower.")
+    ] = "optimize",
     decimal: options.DecimalMark = None,
     seed: options.Seed = 0,
     json: options.Json = False,
@@ -44,8 +49,10 @@ def fit(
     from sondage.cli.runs import check_destination, read_runs
 
     check_destination(save, table, results)
-    runs = read_runs(table, output, inputs or [], ignore or [], category or [], results, noise, decimal)
-    fit_runs(runs, seed, save, json)
+    runs = read_runs(
+        table, output, inputs or [], ignore or [], category or [], results, noise, decimal, fidelity, fidelities
+    )
+    fit_runs(runs, hyperparameters, seed, save, json)
 
 
 @app.command()
@@ -54,6 +61,7 @@ def predict(
     table: Annotated[Path, Argument(metavar="TABLE", help="The points, with a column for each input.")],
     level: Annotated[float, Option(metavar="P", help="The probability that the interval holds.")] = 0.95,
     noise: Annotated[bool, Option("--noise", help="Predict a new measurement, with its noise.")] = False,
+    fidelity: Annotated[str | None, Option(metavar="NAME", help="Predict this fidelity, not the highest.")] = None,
     out: options.Out = None,
     decimal: options.DecimalMark = None,
     json: options.Json = False,
@@ -65,7 +73,7 @@ def predict(
     if not 0 < level < 1:
         raise InputError(f"--level is {level:g}. Give a number between 0 and 1, such as 0.95.")
     check_destination(out, table, model)
-    predict_table(model, table, decimal, level, noise, out, json)
+    predict_table(model, table, decimal, level, noise, fidelity, out, json)
 
 
 @app.command()
@@ -92,6 +100,11 @@ def suggest(
     category: options.Categories = None,
     results: options.Results = None,
     noise: options.Noise = None,
+    fidelity: options.Fidelity = None,
+    fidelities: Annotated[
+        str | None, Option(metavar="A=COST,B=COST", help="The fidelities, cheapest first, with the cost of a run.")
+    ] = None,
+    budget: Annotated[float | None, Option(metavar="COST", help="With fidelities: the cost still to spend.")] = None,
     out: options.Out = None,
     decimal: options.DecimalMark = None,
     seed: options.Seed = 0,
@@ -111,10 +124,16 @@ def suggest(
     check_destination(out, table, results, candidates)
     given = Given.parse(ranges or [], choices or [])
     labelled, declared = [*(category or []), *given.labelled], [*given.ranges, *given.choices]
-    runs = read_runs(table, output, inputs or [], ignore or [], labelled, results, noise, decimal, declared)
+    runs = read_runs(
+        table, output, inputs or [], ignore or [], labelled, results, noise, decimal, fidelity, fidelities, declared
+    )
+    if len(runs.Y.columns) > 1:
+        raise InputError(f"--output names {len(runs.Y.columns)} columns. Give one, and --ignore the other results.")
     note(*runs.notes())
     if candidates:
         where = from_candidates(runs, given, rules or [], candidates, read(candidates, decimal))
     else:
         where = from_table(runs, given, rules or [], free_sum)
-    suggest_runs(runs, where, "minimize" if minimize else "maximize" if maximize else "learn", count, seed, out, json)
+    suggest_runs(
+        runs, where, "minimize" if minimize else "maximize" if maximize else "learn", count, budget, seed, out, json
+    )

@@ -7,6 +7,13 @@ from typer import Argument, Option
 
 Table = Annotated[Path, Argument(metavar="TABLE", help="A text table or a workbook, with a row for each run.")]
 Output = Annotated[list[str], Option("--output", metavar="COLUMN", help="The column that holds the result.")]
+Outputs = Annotated[
+    list[str],
+    Option("--output", metavar="COLUMNS", help="The result; or for a curve or field, several: a,b,c or 'p_*'."),
+]
+Fidelity = Annotated[
+    str | None, Option("--fidelity", metavar="COLUMN", help="The column of each run's fidelity, if not 'fidelity'.")
+]
 Inputs = Annotated[
     list[str] | None, Option("--inputs", metavar="COLUMNS", help="Take exactly these columns as inputs: a,b,c.")
 ]

@@ -6,14 +6,17 @@ from typing import Any
 from sondage.cli.printing import note, print_json
 from sondage.errors import InputError
 from sondage.names import find, listing
+from sondage.simulators.templates import FIDELITY
 from sondage.study.ledger import Run
+from sondage.study.plan import SECONDS, fidelity_columns
 from sondage.study.progress import in_words
 from sondage.study.study import Study
 from sondage.tables.cells import to_number
 
 
 def as_json(run: Run) -> dict[str, Any]:
-    return {name: getattr(run, name) for name in ("id", "status", "inputs", "outputs", "reason")}
+    fields = {name: getattr(run, name) for name in ("id", "status", "inputs", "outputs", "reason")}
+    return fields | {FIDELITY: run.fidelity, SECONDS: run.seconds} if run.fidelity else fields
 
 
 def _value(name: str, text: str, decimal: str | None) -> float | str:
@@ -29,20 +32,25 @@ def tell_run(study: Study, run_id: int, words: Sequence[str], correct: bool, dec
         raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
     asked = study[run_id].inputs
     with study.core.journal.reading() as ledger:
-        known = study.core.output_names(ledger)
+        known, further = study.core.output_names(ledger), fidelity_columns(study.core.fidelities(ledger))
+    details: dict[str, Any] = {}
     settings: dict[str, float | str] = {}
     results: dict[str, float | str] = {}
     for word in words:
         typed, equals, text = word.partition("=")
         if not equals or not typed:
             raise InputError(f"{word!r} is not NAME=VALUE. Write it as {known[0]}=1.5, with no spaces.")
-        name = find(typed, [*known, *asked]) or typed
-        if name in settings or name in results:
+        name = find(typed, [*known, *asked, *further, FIDELITY]) or typed
+        if name in settings | results | details:
             raise InputError(f"{name} is given twice. Give it once.")
-        is_label = isinstance(asked.get(name), str)
-        (settings if name in asked else results)[name] = text if is_label else _value(name, text, decimal)
+        is_detail = name in (*further, FIDELITY) and name not in (*known, *asked)
+        is_label = isinstance(asked.get(name), str) or (is_detail and name == FIDELITY)
+        (details if is_detail else settings if name in asked else results)[name] = (
+            text if is_label else _value(name, text, decimal)
+        )
     # A correction may be of a setting alone.
-    run = study.tell(run_id, results or (study[run_id].outputs if settings else {}), inputs=settings, correct=correct)
+    told = results or (study[run_id].outputs if settings or details else {})
+    run = study.tell(run_id, told, inputs=settings, correct=correct, **details)
     if new := [name for name in run.outputs if name not in known]:
         note(f"Kept as a further output: {listing(new)}.")
     if json:

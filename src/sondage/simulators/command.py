@@ -17,17 +17,28 @@ from sondage.simulators.folder import RUNS, RunFolder
 from sondage.simulators.outcome import Outcome
 from sondage.simulators.reading import STDERR, STDOUT, Rules, read_outputs
 from sondage.simulators.settings import SimulatorSettings
-from sondage.simulators.templates import fill, placeholders
+from sondage.simulators.templates import FIDELITY, fill, placeholders
 
 _SCRIPT_SUFFIXES = {".bat", ".jl", ".m", ".pl", ".ps1", ".py", ".r", ".sh", ".tcl"}
 _SHELL_WORDS = {"<", ">", ">>", "2>", "2>&1", "|", "&&", "||"}
 
 
 class CommandSimulator:
-    """The program that `settings` describes. Its paths are relative to the study's `folder`."""
+    """The program that `settings` describes. Its paths are relative to the study's `folder`.
 
-    def __init__(self, settings: SimulatorSettings, folder: str | Path) -> None:
-        self.settings = settings
+    At a `fidelity`, its name and its `values` fill placeholders too, and the inputs in `ignores` need none.
+    """
+
+    def __init__(
+        self,
+        settings: SimulatorSettings,
+        folder: str | Path,
+        fidelity: str | None = None,
+        values: Mapping[str, object] | None = None,
+        ignores: Collection[str] = (),
+    ) -> None:
+        self.settings, self.values, self.ignores = settings, dict(values or {}), ignores
+        self.fixed = self.values | ({FIDELITY: fidelity} if fidelity else {})
         self.folder = Path(folder).absolute()
 
     def check(self, inputs: Collection[str], *, programs: bool = True) -> None:
@@ -49,8 +60,8 @@ class CommandSimulator:
     def fingerprint(self) -> dict[str, str]:
         """A digest of each thing that determines results, under a name fit for a message.
 
-        The names are "command", "template deck.inp" and "file mesh/part.msh". Time-outs, output patterns
-        and the queue are left out, and so is the place of the study's folder.
+        The names are "command", "template deck.inp", "file mesh/part.msh" and "value of cells". Time-outs,
+        output patterns and the queue are left out, and so is the place of the study's folder.
         """
         self._check_files()
         command = json.dumps([self.settings.command, self.settings.protocol])
@@ -63,7 +74,8 @@ class CommandSimulator:
             is_script = Path(word).suffix.lower() in _SCRIPT_SUFFIXES
             if is_script and _is_outside(word) and os.path.isfile(self.folder / word):
                 parts[f"file {word}"] = _digest(self.folder / word)
-        return parts
+        is_named = self.fixed and any(FIDELITY in placeholders(text, ()) for text in self._texts().values())
+        return parts | {f"value of {name}": str(x) for name, x in (self.fixed if is_named else self.values).items()}
 
     def reread(self, run_id: int) -> Outcome | None:
         """A finished run's outcome, read from its kept files by today's `outputs` and `converged`.
@@ -79,7 +91,8 @@ class CommandSimulator:
     def prepare(self, run_id: int, inputs: Mapping[str, object]) -> tuple[RunFolder, str]:
         """Lay out a fresh attempt, and return its folder and token."""
         folder = RunFolder.of(self.folder, run_id)
-        attempt = folder.begin(inputs, steps=self._steps(inputs), rules=self._rules())
+        filling = {**inputs, **self.fixed}
+        attempt = folder.begin(inputs, steps=self._steps(filling), rules=self._rules())
         for place, source in self._copies().items():
             (folder.path / place).parent.mkdir(parents=True, exist_ok=True)
             if source.is_dir():
@@ -89,10 +102,10 @@ class CommandSimulator:
         for name in self.settings.templates:
             target = folder.path / _place(name)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(fill(self._template(name), inputs).encode(errors="surrogateescape"))
+            target.write_bytes(fill(self._template(name), filling).encode(errors="surrogateescape"))
             shutil.copymode(self.folder / name, target)
         if self.settings.protocol:
-            text = dakota.parameters(run_id, inputs, dakota.responses(self._rules()["outputs"]))
+            text = dakota.parameters(run_id, {**inputs, **self.values}, dakota.responses(self._rules()["outputs"]))
             (folder.path / dakota.PARAMETERS).write_text(text, encoding="utf-8")
         return folder, attempt
 
@@ -151,19 +164,28 @@ class CommandSimulator:
             if (self.folder / RUNS).resolve().is_relative_to(source):
                 raise InputError(f"{name!r}, listed in files, holds the runs. List the case's own files.")
 
-    def _check_placeholders(self, inputs: Collection[str]) -> None:
+    def _texts(self) -> dict[str, str]:
         texts = {name: self._template(name) for name in self.settings.templates}
-        unused = set(inputs)
-        for where, text in [*texts.items(), ("the command", "\n".join(self._words()))]:
-            found = placeholders(text, inputs)
-            if strangers := found.difference(inputs):
-                raise InputError(f"In {where}: {unknown(min(strangers), inputs, 'input')}")
+        return texts | {"the command": "\n".join(self._words())}
+
+    def _check_placeholders(self, inputs: Collection[str]) -> None:
+        if shared := [name for name in self.values if name in inputs or name == FIDELITY]:
+            raise InputError(f"values has {shared[0]!r}, which sondage sets in each run. Give the value another name.")
+        if misspelt := [name for name in self.ignores if name not in inputs]:
+            raise InputError(f"In ignores: {unknown(misspelt[0], inputs, 'input')}")
+        known, unused = [*inputs, *self.fixed], {*inputs, *self.values}.difference(self.ignores)
+        for where, text in self._texts().items():
+            found = placeholders(text, known)
+            if strangers := found.difference(known):
+                what = "input or value" if self.fixed else "input"
+                raise InputError(f"In {where}: {unknown(min(strangers), known, what)}")
             unused -= found
         if unused and not self.settings.protocol:
-            wanted = listing("{{" + name + "}}" for name in inputs if name in unused)
+            wanted = listing("{{" + name + "}}" for name in known if name in unused)
+            on_purpose = " If this fidelity has no use for an input, list it in ignores." if self.fixed else ""
             raise InputError(
                 f"No template or command word has {wanted}, so the simulator would ignore it. "
-                "Write it where the value belongs, and list that file in templates."
+                f"Write it where the value belongs, and list that file in templates.{on_purpose}"
             )
 
     def _check_programs(self) -> None:

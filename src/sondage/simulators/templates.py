@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Mapping
 
+# The name under which a run's fidelity goes along with its inputs.
+FIDELITY = "fidelity"
 _PLACEHOLDER = re.compile(r"\{\{[ \t]*([^{}\r\n]+?)[ \t]*\}\}")
 
 

@@ -1,23 +1,26 @@
 """The run loop: keep the workers busy, record what they report, and know when to stop."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 
 from sondage.errors import InputError, SondageError
 from sondage.names import listing
 from sondage.simulators.outcome import Outcome
 from sondage.simulators.runner import Runner
+from sondage.study import stopping
 from sondage.study.core import Core
-from sondage.study.events import Ended, Event, Faulted, Inputs, Marked, Started, Stopped
-from sondage.study.ledger import EXHAUSTED, Ledger
+from sondage.study.events import Ended, Event, Faulted, Marked, Started, Stopped
+from sondage.study.fidelities import UNLIMITED
+from sondage.study.ledger import EXHAUSTED, Ledger, Run
 from sondage.study.progress import Progress, in_words, printable
 
 # Seconds before each retry of a run after a fault. After the last, the run is lost.
 RETRY_PAUSES = (0.0, 1.0, 3.0)
 MOST_LOST_IN_A_ROW = 2
-MOST_FIRST_FAILURES = 5
 # Runs are started in small groups, so that the first does not wait while the last is chosen.
 MOST_CHOSEN_AT_ONCE = 4
 LOOK_SECONDS = 1.0
@@ -35,17 +38,20 @@ def ending(run_id: int, outcome: Outcome) -> Ended:
     )
 
 
-def _failures_again(ledger: Ledger) -> list[Event]:
-    return [Marked(id=run.id, status="pending") for run in ledger.driven("failed")]
+def _failures_again(ledger: Ledger, fidelity: str | None) -> list[Event]:
+    return [Marked(id=run.id, status="pending") for run in ledger.at(fidelity, "failed")]
 
 
 class Driver:
-    def __init__(self, core: Core, runner: Runner, budget: int, workers: int, progress: Progress) -> None:
+    def __init__(self, core: Core, runner: Runner, budget: Decimal, workers: int, progress: Progress) -> None:
         self.core, self.journal, self.runner, self.progress = core, core.journal, runner, progress
         self.budget, self.workers = budget, workers
+        with self.journal.reading() as ledger:
+            self.fidelities: list[str | None] = [*core.fidelities(ledger)] or [None]
+        self.served = self.fidelities  # those whose runs this driver makes
         self.going: set[int] = set()
         self.retry_at: dict[int, float] = {}
-        self.losses: list[str] = []  # since the last run that ended otherwise
+        self.losses = Counter[str | None]()  # at each fidelity, since the last run that ended otherwise
         self.last_ended: int | None = None
         self.findings_due = 0.0
         self.reason: str | None = None  # why no more runs are chosen, until the next result
@@ -73,8 +79,9 @@ class Driver:
         self._collect(0)
         self._conclude()
 
-    def try_one(self) -> int | None:
-        """Go on until one run has ended, and return its id."""
+    def try_one(self, fidelity: str | None) -> int | None:
+        """Go on until one run at this fidelity has ended, and return its id."""
+        self.served = [fidelity]
         self._adopt()
         while self.last_ended is None and self._step():
             pass
@@ -90,32 +97,46 @@ class Driver:
 
     def _adopt(self) -> None:
         with self.journal.reading() as ledger:
-            pending = [(run.id, run.inputs) for run in ledger.driven("pending") if not run.redo]
+            pending = [(r.id, r.settings) for r in ledger.driven("pending") if not r.redo and r.fidelity in self.served]
         self.going = {run_id for run_id, inputs in pending if self.runner.adopt(run_id, inputs)}
-        # Where every run has failed, one is made again, to see whether the simulator has been mended.
-        self.journal.update(lambda ledger: [] if ledger.driven("done", "pending") else _failures_again(ledger)[:1])
+        self.journal.update(self._retrials)
+        self.journal.update(self._triage)
+
+    def _retrials(self, ledger: Ledger) -> list[Event]:
+        """Where every run has failed, one is made again, to see whether the simulator has been mended."""
+        broken = [name for name in self.served if not ledger.at(name, "done", "pending")]
+        return [event for name in broken for event in _failures_again(ledger, name)[:1]]
+
+    def _triage(self, ledger: Ledger) -> list[Event]:
+        grid = self.core.plan(ledger).grid
+        return grid.triage(ledger, self.going) if grid else []
 
     def _start(self) -> bool:
         """Give work to some of the free workers, and say whether there was any."""
         with self.journal.reading() as ledger:
-            pending = {run.id: run.inputs for run in ledger.driven("pending")}
-            is_hopeless, has_results = ledger.first_failures >= MOST_FIRST_FAILURES, bool(ledger.outputs)
-            room = 0 if is_hopeless or self.reason else self.budget - ledger.spent
+            plan, prices = self.core.plan(ledger), self.core.prices(ledger)
+            pending = {run.id: replace(run) for run in ledger.driven("pending")}
+            is_hopeless = any(name in self.served for name in stopping.hopeless(ledger, prices, self.budget))
+            has_room = not (is_hopeless or self.reason) and prices.spent < self.budget
+            at_once = 1 if plan.grid else MOST_CHOSEN_AT_ONCE if ledger.outputs else self.workers
             self._count(ledger)
+        if ([*plan.fidelities] or [None]) != self.fidelities:
+            self.error = SondageError("The study's fidelities were edited. Run again, to take that up.")
         for run_id in self.going - pending.keys():  # Somebody cancelled it, or told its result.
             self.runner.cancel(run_id)
         self.going &= pending.keys()
-        self.retry_at = {run_id: at for run_id, at in self.retry_at.items() if run_id in pending and not self.error}
-        waiting = [run_id for run_id in pending if run_id not in self.going]
-        ready = [run_id for run_id in waiting if self.retry_at.get(run_id, 0) <= time.monotonic()]
+        waiting = [run for run in pending.values() if run.id not in self.going and run.fidelity in self.served]
+        if plan.fidelities or plan.grid:
+            waiting = stopping.affordable(waiting, prices, self.budget)
+        self.retry_at = {r.id: self.retry_at[r.id] for r in waiting if r.id in self.retry_at and not self.error}
+        ready = [run for run in waiting if self.retry_at.get(run.id, 0) <= time.monotonic()]
         free = max(self.workers - len(self.going), 0)
-        wanted = min(free - len(waiting), room)
+        wanted = min(free - len(waiting), at_once) if has_room else 0
         if self.error or not ((ready and free) or wanted > 0):
             return False
         try:
             self.core.refuse_mixing()
-            starts = [(run_id, pending[run_id]) for run_id in ready[:free]]
-            starts = starts or self._choose(min(wanted, MOST_CHOSEN_AT_ONCE) if has_results else wanted)
+            starts = (ready or self._choose(wanted))[:free]
         except Exception as error:
             self.error = error
             if self.going:
@@ -137,22 +158,26 @@ class Driver:
                     findings(self.core)
                 self.findings_due = time.monotonic() + SECONDS_BETWEEN_FINDINGS
 
-    def _choose(self, count: int) -> list[tuple[int, Inputs]]:
-        runs, reason = self.core.choose(count, driven=True, may_lag=self.workers > 1)
+    def _choose(self, count: int) -> list[Run]:
+        if self.budget == UNLIMITED:  # Only a trial has no budget.
+            runs, reason = self.core.choose_trial(self.served[0]), None
+        else:
+            runs, reason = self.core.choose(count, self.budget, driven=True, may_lag=self.workers > 1)
         if not runs:
             self.reason = reason or EXHAUSTED
-        return [(run.id, run.inputs) for run in runs]
+        return runs
 
-    def _launch(self, starts: Sequence[tuple[int, Inputs]]) -> None:
-        for run_id, inputs in starts:
-            self.retry_at.pop(run_id, None)
-            self.going.add(run_id)
-            self.journal.record(Started(id=run_id, handle=self.runner.start(run_id, inputs)))
+    def _launch(self, starts: Sequence[Run]) -> None:
+        for run in starts:
+            self.retry_at.pop(run.id, None)
+            self.going.add(run.id)
+            self.journal.record(Started(id=run.id, handle=self.runner.start(run.id, run.settings)))
         with self.journal.reading() as ledger:
             self._count(ledger)
 
     def _count(self, ledger: Ledger) -> None:
-        self.progress.count(ledger.spent - len(ledger.having("pending")), len(self.going))
+        prices = self.core.prices(ledger)
+        self.progress.count(prices.spent - prices.total(ledger.having("pending")), len(self.going))
 
     def _collect(self, timeout: float) -> None:
         if not self.going:
@@ -169,50 +194,43 @@ class Driver:
             if outcome.status == "fault" and run.faults < len(RETRY_PAUSES):
                 self.retry_at[run_id] = time.monotonic() + RETRY_PAUSES[run.faults]
                 return [Faulted(id=run_id, reason=outcome.reason)]
-            is_mended = outcome.status == "done" and run.failed_before and not ledger.driven("done")
-            return [ending(run_id, outcome), *(_failures_again(ledger) if is_mended else [])]
+            is_mended = outcome.status == "done" and run.failed_before and not ledger.at(run.fidelity, "done")
+            return [ending(run_id, outcome), *(_failures_again(ledger, run.fidelity) if is_mended else [])]
 
         if not self.journal.update(events):
             return
+        self.journal.update(self._triage)
         with self.journal.reading() as ledger:
             run = replace(ledger.run(run_id))
-            absent = self._never_given(ledger) if run.status == "done" else []
+            absent = stopping.never_given(self.core.plan(ledger), ledger, run.fidelity) if run.status == "done" else []
             self._count(ledger)
         if run.status == "pending":
             self.progress.say(in_words(replace(run, status="will be tried again")))
             return
         self.progress.say(in_words(run), is_routine=run.status == "done" and not run.reason)
         self.reason, self.last_ended = None, run_id
-        self.losses = [*self.losses, run.reason] if run.status == "lost" else []
+        self.losses[run.fidelity] = self.losses[run.fidelity] + 1 if run.status == "lost" else 0
+        where = stopping.at(run.fidelity)
         if absent:
             self.error = SondageError(
-                f"No run has given {listing(absent)}, which the goal needs. Mend the simulator or the goal and run "
-                f"again: the other results are kept.\n{printable(run.reason)}"
+                f"No run{where} has given {listing(absent)}, which the goal needs. Mend the simulator or the goal "
+                f"and run again: the other results are kept.\n{printable(run.reason)}"
             )
-        if len(self.losses) >= MOST_LOST_IN_A_ROW:
+        if self.losses[run.fidelity] >= MOST_LOST_IN_A_ROW:
             self.error = SondageError(
-                f"{len(self.losses)} runs in a row were lost to faults, each after {len(RETRY_PAUSES)} retries. "
-                f"They cost no budget. Mend the cause and run again.\n{printable(run.reason)}"
+                f"{MOST_LOST_IN_A_ROW} runs in a row{where} were lost to faults, each after {len(RETRY_PAUSES)} "
+                f"retries. They cost no budget. Mend the cause and run again.\n{printable(run.reason)}"
             )
-
-    def _never_given(self, ledger: Ledger) -> list[str]:
-        """The goal's outputs that no run has. They are looked for every few runs, so that a user can press on."""
-        absent = [name for name in self.core.plan(ledger).goal.outputs if name not in ledger.outputs]
-        return absent if absent and not len(ledger.driven("done")) % MOST_FIRST_FAILURES else []
 
     def _conclude(self) -> None:
         if self.error:
             raise self.error
         with self.journal.reading() as ledger:
-            if ledger.driven("pending"):
+            if self.going or self.retry_at:
                 return
-            failed = [f"Run {run.id}: {run.reason}" for run in ledger.driven("failed") if ledger.first_failures]
-            reason = f"the budget of {self.budget} runs is spent" if ledger.spent >= self.budget else self.reason
-        if failed and (reason or len(failed) >= MOST_FIRST_FAILURES):
-            self.journal.record(Stopped(reason="the first runs all failed"))
-            raise SondageError(
-                f"The simulator's first runs all failed ({len(failed)}). Mend it and run again: "
-                f"they are then made again within the same budget.\n{printable(failed[-1])}"
-            )
+            reason, complaint = stopping.verdict(self.core.plan(ledger), ledger, self.budget, self.reason)
+        if complaint:
+            self.journal.record(Stopped(reason=str(reason)))
+            raise SondageError(complaint)
         if reason:
             self.journal.update(lambda ledger: [] if ledger.stopped == reason else [Stopped(reason=reason)])

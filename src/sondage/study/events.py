@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 Inputs = dict[str, bool | int | float | str]
 Outputs = dict[str, float]
+Fidelities = dict[str, float | None]  # cheapest first, with their costs, or with None where those are learnt
 Ending = Literal["done", "failed", "lost", "blank"]
 
 
@@ -21,6 +22,8 @@ class Setup:
     predicates: list[str] = field(default_factory=list)  # only their names: code is never stored
     candidates: list[Inputs] | None = None
     model: dict[str, Any] = field(default_factory=dict)
+    fidelities: Fidelities = field(default_factory=dict)
+    samples: list[int] = field(default_factory=list)
     source: str = ""  # a digest of the study.toml that this was read from
 
 
@@ -31,6 +34,7 @@ class Basis:
     event: Literal["basis"] = "basis"
     units: dict[str, str] = field(default_factory=dict)
     simulator: dict[str, str] = field(default_factory=dict)
+    fidelities: dict[str, dict[str, str]] = field(default_factory=dict)  # in the place of `simulator`, for each
     drop: bool = False  # whether the runs before this are set aside
 
 
@@ -39,6 +43,7 @@ class Asked:
     event: Literal["ask"] = "ask"
     id: int
     inputs: Inputs
+    fidelity: str | None = None
     driven: bool = False
 
 
@@ -49,6 +54,7 @@ class Remembered:
     event: Literal["memory"] = "memory"
     release: str
     packed: str
+    levels: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +91,7 @@ class Amended:
     event: Literal["amend"] = "amend"
     id: int
     inputs: Inputs
+    fidelity: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,15 +103,17 @@ class Added:
     outputs: Outputs = field(default_factory=dict)
     reason: str = ""
     key: str | None = None
+    fidelity: str | None = None
+    seconds: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Marked:
-    """A run is cancelled, its result is withdrawn, or it is to be made again."""
+    """A run is cancelled or dropped, its result is withdrawn, or it is to be made again."""
 
     event: Literal["mark"] = "mark"
     id: int
-    status: Literal["cancelled", "withdrawn", "pending"]
+    status: Literal["cancelled", "withdrawn", "dropped", "pending"]
     reason: str = ""
 
 

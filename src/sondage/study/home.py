@@ -14,6 +14,7 @@ from sondage.files import write_for_user
 from sondage.names import listing
 from sondage.space.columns import split
 from sondage.study import journal_file, study_file
+from sondage.study.changes import Changes
 from sondage.study.events import Basis, Event
 from sondage.study.journal_file import FileJournal
 from sondage.study.ledger import COUNTED, Ledger
@@ -21,7 +22,7 @@ from sondage.study.plan import Plan
 from sondage.study.study_file import StudyFile
 
 if TYPE_CHECKING:
-    from sondage.simulators.command import CommandSimulator
+    from sondage.simulators.fidelities import Programs
 
 
 class Home:
@@ -67,7 +68,8 @@ class Home:
         setup = plan.setup(source)
 
         def events(ledger: Ledger) -> list[Event]:
-            if ledger.setup == setup and list(ledger.setup.inputs) == list(setup.inputs):
+            old = ledger.setup
+            if old == setup and [*old.inputs, *old.fidelities] == [*setup.inputs, *setup.fidelities]:
                 return []
             _refuse_losing_runs(plan, ledger)
             return [setup]
@@ -75,43 +77,40 @@ class Home:
         self.journal.update(events)
 
     @cached_property
-    def simulator(self) -> CommandSimulator | None:
-        return self.file.simulator() if self.file else None
+    def simulators(self) -> Programs:
+        return self.file.simulators() if self.file else {}
 
     def _basis(self) -> Basis:
-        units = self.file.units if self.file else {}
-        return Basis(units=units, simulator=self.simulator.fingerprint() if self.simulator else {})
+        digests = {fidelity: simulator.fingerprint() for fidelity, simulator in self.simulators.items()}
+        return Basis(
+            units=self.file.units if self.file else {},
+            simulator=digests.get(None, {}),
+            fidelities={fidelity: parts for fidelity, parts in digests.items() if fidelity},
+        )
 
-    def changes(self) -> list[str]:
+    def question(self) -> str | None:
         """What has changed since the runs so far were made, and awaits the user's word."""
         basis = self._basis()
         with self.journal.reading() as ledger:
-            return _changes(ledger, basis)
+            changes = Changes(ledger, basis)
+        return changes.question(shown(self.folder)) if changes.words else None
 
     def refuse_mixing(self) -> None:
         basis = self._basis()
 
         def events(ledger: Ledger) -> list[Event]:
-            if changes := _changes(ledger, basis):
-                raise InputError(self.question(changes))
-            return _rebased(ledger, basis)
+            if (changes := Changes(ledger, basis)).words:
+                raise InputError(changes.question(shown(self.folder)))
+            return changes.rebased()
 
         self.journal.update(events)
 
-    def question(self, changes: list[str]) -> str:
-        return (
-            f"Since the earlier runs, {listing(changes)}. Old and new runs may not be comparable. Undo that, or say:\n"
-            f"  sondage old-runs {shown(self.folder)} keep    if their numbers still hold as they stand\n"
-            f"  sondage old-runs {shown(self.folder)} drop    to set them aside and start afresh"
-        )
-
-    def settle(self, drop: bool) -> None:
+    def settle(self, drop: bool, fidelity: str | None) -> None:
         basis = self._basis()
 
         def events(ledger: Ledger) -> list[Event]:
-            if drop and not _changes(ledger, basis):
-                raise InputError("No command, file or unit has changed, so no run was dropped. Withdraw runs by id.")
-            return [replace(basis, drop=True)] if drop else _rebased(ledger, basis)
+            changes = Changes(ledger, basis)
+            return changes.dropping() if drop else changes.keeping(fidelity)
 
         self.journal.update(events)
 
@@ -144,31 +143,8 @@ def shown(path: Path) -> str:
     return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 
-def _rebased(ledger: Ledger, now: Basis) -> list[Event]:
-    """What is left out for a while is remembered, so that it cannot come back changed without a question."""
-    old = ledger.basis
-    new = Basis(units=old.units | now.units, simulator=now.simulator or old.simulator)
-    return [] if new == replace(old, drop=False) else [new]
-
-
-def _changes(ledger: Ledger, now: Basis) -> list[str]:
-    old = ledger.basis
-    changes = [
-        f"the unit of {name} went from {old.units[name]} to {unit}"
-        for name, unit in now.units.items()
-        if old.units.get(name, unit) != unit and ledger.having(*COUNTED)
-    ]
-    # Where every run has failed, a change is the repair, and the driver makes them again.
-    if old.simulator and now.simulator and ledger.having("done", "pending"):
-        for part in old.simulator | now.simulator:
-            if old.simulator.get(part) != now.simulator.get(part):
-                verb = "was added" if part not in old.simulator else "changed" if part in now.simulator else "went"
-                changes.append(f"the {part} {verb}")
-    return changes
-
-
 def _refuse_losing_runs(plan: Plan, ledger: Ledger) -> None:
-    runs, space = ledger.having(*COUNTED, "lost"), plan.region.space
+    runs, space = ledger.having(*COUNTED, "lost"), plan.space
     if not runs or ledger.setup is None:
         return
     remedy = "Undo the edit; or export the runs, adapt that table, and add it to a study in a new folder."

@@ -16,9 +16,9 @@ from sondage.tables import as_frame
 from sondage.tables.reading import Source
 
 
-def add(core: Core, source: Source, key: str | None, correct: bool) -> Tally:
+def add(core: Core, source: Source, key: str | None, correct: bool, fidelity: str | None) -> Tally:
     frame = as_frame(source)
-    table = Table(frame, core, key and match(key, frame.columns, "column"), whole=True)
+    table = Table(frame, core, key and match(key, frame.columns, "column"), whole=True, fidelity=fidelity)
     if key:
         refuse_repeats(table.rows, key)
     core.refuse_mixing()
@@ -26,9 +26,9 @@ def add(core: Core, source: Source, key: str | None, correct: bool) -> Tally:
     return table.tally
 
 
-def _site(inputs: Any) -> frozenset[object]:
+def _site(inputs: Any, fidelity: str | None) -> tuple[object, ...]:
     # Fifteen digits is what a spreadsheet keeps.
-    return frozenset((name, float(f"{v:.15g}") if isinstance(v, float) else v) for name, v in inputs.items())
+    return fidelity, frozenset((name, float(f"{v:.15g}") if isinstance(v, float) else v) for name, v in inputs.items())
 
 
 def _is_as_imported(row: Row, run: Run) -> bool:
@@ -37,6 +37,7 @@ def _is_as_imported(row: Row, run: Run) -> bool:
     if first is None or (first.status == "failed") != (report.failure is not None):
         return False
     is_same = not clashes(first.inputs | first.outputs, {**report.inputs, **report.outputs})
+    is_same &= report.fidelity in (first.fidelity, run.fidelity) and report.seconds in (None, first.seconds)
     return is_same and report.outputs.keys() == first.outputs.keys()
 
 
@@ -64,9 +65,9 @@ def _pairs(rows: Sequence[Row], ledger: Ledger) -> dict[int, Run]:
     by_site: dict[object, dict[int, Run]] = defaultdict(dict)
     for run in runs:
         if not (rows and rows[0].key and run.imported and run.imported.key):
-            for inputs in [run.inputs, *([run.imported.inputs] if run.imported else [])]:
-                by_site[_site(inputs)][run.id] = run
-    sites, taken = [_site(row.report.inputs) for row in rows], set[int]()
+            for made in filter(None, [run, run.imported]):
+                by_site[_site(made.inputs, made.fidelity)][run.id] = run
+    sites, taken = [_site(row.report.inputs, row.report.fidelity) for row in rows], set[int]()
     for fits in (_is_as_imported, _repeats, _completes):
         for i, row in enumerate(rows):
             there = (run for run in by_site.get(sites[i], {}).values() if run.id not in taken and fits(row, run))
@@ -104,4 +105,6 @@ def _added(run_id: int, row: Row) -> Added:
         outputs=report.outputs,
         reason=report.failure or report.gaps,
         key=row.key,
+        fidelity=report.fidelity,
+        seconds=report.seconds,
     )

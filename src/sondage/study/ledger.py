@@ -1,9 +1,11 @@
 """A study's state, which is the replay of its events."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from numbers import Integral
 
 from sondage.errors import InputError
+from sondage.simulators.templates import FIDELITY
 from sondage.study import events
 from sondage.study.events import Inputs, Outputs
 
@@ -31,6 +33,11 @@ class Run:
     failed_before: bool = field(default=False, repr=False)
     imported: events.Added | None = field(default=None, repr=False)
 
+    @property
+    def settings(self) -> Inputs:
+        """The inputs, and the fidelity if there is one."""
+        return self.inputs | {FIDELITY: self.fidelity} if self.fidelity else self.inputs
+
 
 class Ledger:
     def __init__(self) -> None:
@@ -39,7 +46,7 @@ class Ledger:
         self.setup: events.Setup | None = None
         self.basis = events.Basis()
         self.stopped: str | None = None
-        self.failures_in_a_row = 0  # of a driver's runs, since one last stopped
+        self.failures_in_a_row = Counter[str | None]()  # of a driver's runs at each fidelity, since one last stopped
         self.outputs: dict[str, None] = {}  # every name that has had a result, in order
         self.revision = 0  # rises whenever what the models are fitted to changes
         self.asked_at = -1  # the revision at the last ask
@@ -59,27 +66,32 @@ class Ledger:
     def driven(self, *statuses: str) -> list[Run]:
         return [run for run in self.having(*statuses) if run.driven]
 
-    @property
-    def first_failures(self) -> int:
-        """How many runs have just failed, with a simulator that has never succeeded."""
-        return self.failures_in_a_row if self.failures_in_a_row and not self.driven("done") else 0
+    def at(self, fidelity: str | None, *statuses: str) -> list[Run]:
+        """A driver's runs at one fidelity."""
+        return [run for run in self.driven(*statuses) if run.fidelity == fidelity]
 
     @property
-    def spent(self) -> int:
+    def first_failures(self) -> dict[str | None, int]:
+        """How many runs have just failed, at each fidelity at which the simulator has never succeeded."""
+        return {name: count for name, count in self.failures_in_a_row.items() if count and not self.at(name, "done")}
+
+    @property
+    def counted(self) -> int:
         return len(self.having(*COUNTED))
 
     def apply(self, event: events.Event) -> None:
         """Raises a ValueError for an event that cannot follow those before it."""
         match event:
             case events.Asked():
-                self._enter(Run(event.id, event.inputs, driven=event.driven))
+                self._enter(Run(event.id, event.inputs, fidelity=event.fidelity, driven=event.driven))
                 self.asked_at = self.revision
             case events.Ended():
                 run = self.run(event.id)
                 run.status, run.outputs, run.reason = event.status, event.outputs, event.reason
                 run.seconds, run.driven = event.seconds, event.driven
                 if event.driven and event.status != "lost":
-                    self.failures_in_a_row = self.failures_in_a_row + 1 if event.status == "failed" else 0
+                    streaks = self.failures_in_a_row
+                    streaks[run.fidelity] = streaks[run.fidelity] + 1 if event.status == "failed" else 0
                 self._revise(run.outputs)
             case events.Started():
                 run = self.run(event.id)
@@ -87,18 +99,20 @@ class Ledger:
             case events.Remembered():
                 self.next_memory = event
             case events.Added():
-                self._enter(Run(event.id, event.inputs, event.status, event.outputs, event.reason, imported=event))
+                result = event.status, event.outputs, event.reason, event.fidelity, event.seconds
+                self._enter(Run(event.id, event.inputs, *result, imported=event))
                 self._revise(event.outputs)
             case events.Faulted():
                 run = self.run(event.id)
                 run.faults, run.reason, run.handle, run.redo = run.faults + 1, event.reason, None, True
             case events.Amended():
-                self.run(event.id).inputs = event.inputs
+                run = self.run(event.id)
+                run.inputs, run.fidelity = event.inputs, event.fidelity
                 self._revise()
             case events.Marked():
                 self._mark(self.run(event.id), event)
             case events.Stopped():
-                self.stopped, self.failures_in_a_row = event.reason, 0
+                self.stopped, self.failures_in_a_row = event.reason, Counter()
             case events.Basis():
                 self._rebase(event)
             case events.Setup():
@@ -128,11 +142,12 @@ class Ledger:
         if event.drop:
             for run in self.runs.values():
                 run.status = "dropped"
-            self.next_memory, self.stopped, self.failures_in_a_row = None, None, 0
+            self.next_memory, self.stopped, self.failures_in_a_row = None, None, Counter()
             self._revise()
 
     def _set_up(self, event: events.Setup) -> None:
-        if self.setup and list(self.setup.inputs.items()) != list(event.inputs.items()):
+        old = self.setup
+        if old and (list(old.inputs.items()), old.samples) != (list(event.inputs.items()), event.samples):
             self.next_memory = None  # Hyperparameters are relative to the inputs' order and ranges.
         self.setup, self.stopped = event, None
         self._revise()

@@ -42,19 +42,26 @@ def retry(core: Core, run_ids: Sequence[int]) -> list[int]:
         named = _allowed(ledger, run_ids, ["failed", "lost", "blank", "cancelled", "withdrawn"], remedy)
         runs = named or ledger.driven("failed", "lost")
         if runs:
-            core.plan(ledger).region.space.encode([run.inputs for run in runs])  # The inputs may have been edited.
+            core.plan(ledger).space.encode([run.inputs for run in runs])  # The inputs may have been edited.
+        for run in runs:
+            if run.fidelity not in (core.fidelities(ledger) or [None]):
+                raise InputError(f"Run {run.id} is from before the fidelities were edited, and cannot be made again.")
         return [Marked(id=run.id, status="pending") for run in runs]
 
     return [event.id for event in core.journal.update(events) if isinstance(event, Marked)]
 
 
-def settle(core: Core, drop: bool) -> None:
+def settle(core: Core, drop: bool, fidelity: str | None) -> None:
+    if drop and fidelity is not None:
+        raise InputError("A fidelity says where old runs are kept. To drop them, leave it out.")
     if core.home is None:
         raise InputError("A study in memory has no command, files or units that could change. Withdraw runs by id.")
     with core.journal.reading() as ledger:
         pending = [run.id for run in ledger.having("pending")]
-    core.home.settle(drop)
-    _stop(core, pending if drop else [])
+    core.home.settle(drop, fidelity)
+    with core.journal.reading() as ledger:
+        dropped = [run_id for run_id in pending if ledger.run(run_id).status == "dropped"]
+    _stop(core, dropped)
 
 
 def _stop(core: Core, run_ids: Sequence[int]) -> None:
@@ -63,12 +70,13 @@ def _stop(core: Core, run_ids: Sequence[int]) -> None:
 
     if core.home is None:
         return
-    folders = [RunFolder.of(core.home.folder, int(run_id)) for run_id in run_ids]
+    with core.journal.reading() as ledger:
+        folders = [(run.fidelity, RunFolder.of(core.home.folder, run.id)) for run in map(ledger.run, run_ids)]
     with suppress(InputError):  # Away from the queue's programs, a stopped job still ends as soon as it begins.
-        simulator = core.home.simulator
-        if simulator and simulator.settings.queue and not core.home.journal.has_driver():
-            from sondage.simulators.queues import QueueRunner
+        for fidelity, simulator in core.home.simulators.items():
+            if simulator.settings.queue and not core.home.journal.has_driver():
+                from sondage.simulators.queues import QueueRunner
 
-            QueueRunner(simulator, simulator.settings.queue).withdraw(folders)
-    for folder in folders:
+                QueueRunner(simulator, simulator.settings.queue).withdraw(f for at, f in folders if at == fidelity)
+    for _, folder in folders:
         folder.stop()

@@ -10,28 +10,44 @@ from sondage import limits
 from sondage.errors import InputError
 from sondage.goals import Goal, goal_from
 from sondage.names import fold, listing, match
+from sondage.simulators.templates import FIDELITY
 from sondage.space import Region, Space
 from sondage.space.inputs import finite
-from sondage.study.events import Setup
+from sondage.study.events import Fidelities, Setup
+from sondage.study.fidelities import are_timed, checked_fidelities
+from sondage.study.grid import Grid, checked_sizes, design_space, goal_on_means
 
 # Columns that a study's tables have besides its inputs and outputs.
 ID, STATUS, REASON = BOOKKEEPING = ("id", "status", "reason")
+SECONDS = "seconds"
+
+
+def fidelity_columns(fidelities: Fidelities) -> list[str]:
+    """The further columns of a study with these fidelities."""
+    return [FIDELITY, SECONDS] if are_timed(fidelities) else [FIDELITY] if fidelities else []
 
 
 @dataclass(frozen=True)
 class Plan:
-    region: Region
+    region: Region  # where the search goes: with a grid, over the design inputs alone
     goal: Goal
     outputs: list[str]  # the goal's, then any others that are to be recorded
     seed: int = 0
-    model: dict[str, Any] = field(default_factory=dict)  # those of pool, weights and noise that were given
+    model: dict[str, Any] = field(default_factory=dict)  # those of the keywords of `fit` that were given
     absent_rules: Sequence[str] = ()  # predicates that the study was made with, and opened without
+    fidelities: Fidelities = field(default_factory=dict)
+    grid: Grid | None = None
+
+    @property
+    def space(self) -> Space:
+        """All the inputs of a run."""
+        return self.grid.space if self.grid else self.region.space
 
     def setup(self, source: str = "") -> Setup:
         model = self.model | ({"pool": list(map(asdict, self.model["pool"]))} if "pool" in self.model else {})
         rules = self.region.rules
         return Setup(
-            inputs=_plain(self.region.space.state()),
+            inputs=_plain(self.space.state()),
             outputs=self.outputs,
             goal=_plain(self.goal.state()),
             seed=self.seed,
@@ -39,6 +55,8 @@ class Plan:
             predicates=[getattr(rule, "__name__", type(rule).__name__) for rule in rules if callable(rule)],
             candidates=self.region.candidates,
             model=_plain(model),
+            fidelities=self.fidelities,
+            samples=self.grid.sizes if self.grid else [],
             source=source,
         )
 
@@ -50,12 +68,14 @@ def _plain(state: Any) -> Any:
 
 def restored(setup: Setup, predicates: Sequence[Any] = ()) -> Plan:
     try:
-        region = Region(Space.from_state(setup.inputs), [*setup.rules, *predicates], setup.candidates)
+        space = Space.from_state(setup.inputs)
+        grid = Grid(space, setup.samples) if setup.samples else None
+        region = Region(design_space(space) if grid else space, [*setup.rules, *predicates], setup.candidates)
         model = setup.model | ({"pool": members(setup.model["pool"])} if "pool" in setup.model else {})
     except (TypeError, LookupError) as error:
         raise InputError(f"The journal's last setup line is damaged ({error!r}). Restore it from a backup.") from None
     absent = setup.predicates if len(predicates) < len(setup.predicates) else ()
-    return Plan(region, goal_from(setup.goal), setup.outputs, setup.seed, model, absent)
+    return Plan(region, goal_from(setup.goal), setup.outputs, setup.seed, model, absent, setup.fidelities, grid)
 
 
 def members(pool: Iterable[Mapping[str, Any]]) -> list[Any]:
@@ -66,7 +86,16 @@ def members(pool: Iterable[Mapping[str, Any]]) -> list[Any]:
 
 
 def checked_plan(
-    inputs: Any, goal: Any, *, outputs: Sequence[str], seed: Any, rules: Any, candidates: Any, **model: Any
+    inputs: Any,
+    goal: Any,
+    *,
+    outputs: Sequence[str],
+    seed: Any,
+    rules: Any,
+    candidates: Any,
+    fidelities: Any,
+    samples: Any,
+    **model: Any,
 ) -> Plan:
     """The plan, or an InputError for whatever would spoil the study later."""
     if isinstance(goal, type) or not all(hasattr(goal, name) for name in ("outputs", "criterion", "state")):
@@ -76,11 +105,26 @@ def checked_plan(
     recorded = list(dict.fromkeys([*goal.outputs, *([outputs] if isinstance(outputs, str) else outputs)]))
     table = None if candidates is None else _candidate_table(candidates)
     space = Space(inputs) if inputs is not None or table is None else _inferred(table, recorded)
-    _check_names([*space.names, *recorded])
-    region = Region(space, rules, table)
-    goal.check(space)
-    region.check()
-    return Plan(region, goal, recorded, int(seed), _model_options(recorded, **model))
+    levels, options = checked_fidelities(fidelities), _model_options(recorded, **model)
+    _check_names([*space.names, *recorded], [*BOOKKEEPING, *fidelity_columns(levels)])
+    if samples is None:
+        region = Region(space, rules, table)
+        goal.check(space)
+        region.check()
+        return Plan(region, goal, recorded, int(seed), options, (), levels)
+    on_means = goal_on_means(goal)
+    grid = Grid(space, checked_sizes(samples, len(levels)))
+    _check_names(space.names, [FIDELITY])
+    noise = options.get("noise")
+    if any(noise.values() if isinstance(noise, dict) else [noise]):
+        raise InputError("noise is that of one run, and samples averages many. Leave noise out to learn it, or give 0.")
+    try:
+        region = Region(design_space(space), rules, table)
+        on_means.check(region.space)
+        region.check()
+    except InputError as error:
+        raise InputError(f"{error} With samples, the search is over {listing(grid.design)} alone.") from None
+    return Plan(region, goal, recorded, int(seed), options, (), levels, grid)
 
 
 def _candidate_table(candidates: Any) -> Any:
@@ -99,22 +143,26 @@ def _inferred(table: Any, outputs: Sequence[str]) -> Space:
     return Space.infer(frame[choose_inputs(frame, [name for name in frame.columns if fold(name) in results]).inputs])
 
 
-def _check_names(names: Sequence[object]) -> None:
+def _check_names(names: Sequence[object], reserved: Sequence[str]) -> None:
     for name in names:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"{name!r} is no name for an input or output. Give some text.")
-        if name in BOOKKEEPING:
-            raise InputError(f"{name!r} is a column of every study's table ({listing(BOOKKEEPING)}). Use another name.")
+        if name in reserved:
+            raise InputError(f"{name!r} is a column of the study's own table ({listing(reserved)}). Use another name.")
         if names.count(name) > 1:
             raise InputError(f"{name!r} is both an input and an output. Rename one.")
 
 
-def _model_options(outputs: Sequence[str], pool: Any, weights: Any, noise: Any) -> dict[str, Any]:
+def _model_options(outputs: Sequence[str], pool: Any, weights: Any, noise: Any, hyperparameters: Any) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if isinstance(noise, Mapping):
         options["noise"] = {match(name, outputs, "output"): _noise(value) for name, value in noise.items()}
     elif noise is not None:
         options["noise"] = _noise(noise)
+    if hyperparameters != "optimize":
+        from sondage.surrogate.choosing import HYPERPARAMETERS
+
+        options["hyperparameters"] = match(str(hyperparameters), HYPERPARAMETERS, "hyperparameters")
     if pool is not None or not (isinstance(weights, str) and weights == "auto"):
         from sondage.surrogate.choosing import RULES, fixed_weights, named
 

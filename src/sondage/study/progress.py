@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 
+from sondage.study.fidelities import amount
 from sondage.study.ledger import Run
 
 
@@ -12,7 +14,8 @@ def in_words(run: Run) -> str:
     values = ", ".join(f"{name} = {value:.6g}" for name, value in run.outputs.items() if run.status == "done")
     lines = run.reason.splitlines()
     reason = " … ".join([*lines[:1], *lines[1:][-1:]])
-    return printable(": ".join(filter(None, [f"Run {run.id} {run.status}", "; ".join(filter(None, [values, reason]))])))
+    title = f"Run {run.id} ({run.fidelity})" if run.fidelity else f"Run {run.id}"
+    return printable(": ".join(filter(None, [f"{title} {run.status}", "; ".join(filter(None, [values, reason]))])))
 
 
 def printable(text: str) -> str:
@@ -23,7 +26,7 @@ def printable(text: str) -> str:
 class Progress:
     """Shows nothing."""
 
-    def count(self, ended: int, going: int) -> None:
+    def count(self, ended: Decimal, going: int) -> None:
         """How much of the budget has ended, and how many runs are under way."""
 
     def say(self, text: str, is_routine: bool = False) -> None:
@@ -33,18 +36,18 @@ class Progress:
 class _Lines(Progress):
     """For a log file, where a bar would be noise."""
 
-    def __init__(self, budget: int) -> None:
-        self.budget, self.ended = budget, 0
+    def __init__(self, budget: str) -> None:
+        self.budget, self.ended = budget, "0"
 
-    def count(self, ended: int, going: int) -> None:
-        self.ended = ended
+    def count(self, ended: Decimal, going: int) -> None:
+        self.ended = amount(ended)
 
     def say(self, text: str, is_routine: bool = False) -> None:
         print(f"[{self.ended}/{self.budget}] {text}", file=sys.stderr, flush=True)
 
 
 class _Bar(Progress):
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: Decimal, words: str) -> None:
         from rich import progress
         from rich.console import Console
         from rich.table import Column
@@ -52,7 +55,7 @@ class _Bar(Progress):
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self.bar = progress.Progress(
             progress.BarColumn(20),
-            progress.MofNCompleteColumn(),
+            progress.TextColumn("{task.completed:.10g}/" + words),
             progress.TimeElapsedColumn(),
             progress.TextColumn("{task.fields[going]} going"),
             progress.TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)),
@@ -61,10 +64,10 @@ class _Bar(Progress):
             refresh_per_second=2,
             redirect_stdout=sys.stdout.isatty(),
         )
-        self.task = self.bar.add_task("", total=budget, going=0)
+        self.task = self.bar.add_task("", total=float(budget), going=0)
 
-    def count(self, ended: int, going: int) -> None:
-        self.bar.update(self.task, completed=ended, going=going)
+    def count(self, ended: Decimal, going: int) -> None:
+        self.bar.update(self.task, completed=float(ended), going=going)
 
     def say(self, text: str, is_routine: bool = False) -> None:
         if is_routine:
@@ -74,12 +77,13 @@ class _Bar(Progress):
 
 
 @contextmanager
-def showing(budget: int, wanted: bool) -> Iterator[Progress]:
+def showing(budget: Decimal, in_seconds: bool, wanted: bool) -> Iterator[Progress]:
+    words = amount(budget) + " s" * in_seconds
     if not wanted:
         yield Progress()
     elif sys.stderr.isatty() or "ipykernel" in sys.modules:
-        bar = _Bar(budget)
+        bar = _Bar(budget, words)
         with bar.bar:
             yield bar
     else:
-        yield _Lines(budget)
+        yield _Lines(words)

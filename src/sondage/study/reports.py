@@ -8,8 +8,10 @@ from typing import Any
 
 from sondage.errors import InputError
 from sondage.names import find, fold, listing, match, unknown
+from sondage.simulators.templates import FIDELITY
 from sondage.space import Space
 from sondage.space.columns import as_number
+from sondage.space.inputs import finite
 from sondage.study.events import Amended, Ended, Event, Inputs, Outputs
 from sondage.study.ledger import COUNTED, Run
 
@@ -25,6 +27,8 @@ class Report:
     failure: str | None = None
     inputs: Mapping[str, Any] = field(default_factory=dict)  # those that were really set, if they are known
     gaps: str = ""  # the outputs that were sought and could not be had, in words
+    fidelity: str | None = None  # that at which the run was really made, if it is known
+    seconds: float | None = None
 
     @property
     def is_blank(self) -> bool:
@@ -60,6 +64,12 @@ def settings_of(inputs: Any) -> Mapping[str, Any]:
     return {} if inputs is None else dict(inputs.items())
 
 
+def run_time(seconds: Any) -> float | None:
+    if seconds is not None and finite(seconds, "seconds") < 0:
+        raise InputError(f"seconds is {seconds:g}. Give the time that the run took.")
+    return None if seconds is None else float(seconds)
+
+
 def _number(name: object, value: Any) -> float:
     number = as_number(value.item() if getattr(value, "size", None) == 1 else value)
     if number is None:
@@ -80,28 +90,33 @@ def clashes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 def events_for(run: Run, report: Report, space: Callable[[], Space], correct: bool = False) -> list[Event]:
     """`space` is called only if settings need checking, because an uncertain input is slow to load."""
     inputs = _settings(run, report, space()) if report.inputs or run.status not in COUNTED else run.inputs
-    moved = clashes(run.inputs, inputs)
-    amended: list[Event] = [Amended(id=run.id, inputs=inputs)] if moved else []
+    fidelity = report.fidelity or run.fidelity
+    moved = clashes(run.inputs, inputs) + clashes({FIDELITY: run.fidelity}, {FIDELITY: fidelity})
+    amended: list[Event] = [Amended(id=run.id, inputs=inputs, fidelity=fidelity)] if moved else []
+    seconds = run.seconds if report.seconds is None else report.seconds
+    is_retimed = run.status == "done" and not same(seconds, run.seconds)
     if report.is_blank:
         return amended if run.status == "pending" else []
     if not correct and (run.outputs or run.status in ("withdrawn", "dropped")):
         differences = moved + clashes(run.outputs, report.outputs)
+        if is_retimed and run.seconds is not None:
+            differences.append(f"seconds = {run.seconds}, not {seconds}")
         if report.failure is not None and run.status == "done":
             differences.append("a result, and has not failed")
         if differences:
             raise InputError(f"Run {run.id} already has {'; '.join(differences)}. To replace that, {CORRECT}.")
-        if report.outputs.keys() <= run.outputs.keys():
+        if report.outputs.keys() <= run.outputs.keys() and not is_retimed:
             return []
         if run.status != "done":
             raise InputError(f"Run {run.id} is marked as {run.status}. To count it again, {CORRECT}.")
     if report.failure is not None:
         # Its outputs stay on record, so that telling an old sheet again does not bring them back.
-        ended = Ended(id=run.id, status="failed", outputs=run.outputs, reason=report.failure, seconds=run.seconds)
+        ended = Ended(id=run.id, status="failed", outputs=run.outputs, reason=report.failure, seconds=seconds)
         return amended if run.status == "failed" and not correct else [*amended, ended]
     outputs = (run.outputs if run.status == "done" else {}) | report.outputs
-    if run.status == "done" and outputs == run.outputs:
+    if run.status == "done" and outputs == run.outputs and not is_retimed:
         return amended
-    return [*amended, Ended(id=run.id, status="done", outputs=outputs, reason=report.gaps, seconds=run.seconds)]
+    return [*amended, Ended(id=run.id, status="done", outputs=outputs, reason=report.gaps, seconds=seconds)]
 
 
 def _settings(run: Run, report: Report, space: Space) -> Inputs:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,13 +13,16 @@ import pandas as pd
 from sondage import limits
 from sondage.errors import InputError
 from sondage.names import find, listing
+from sondage.simulators.templates import FIDELITY
 from sondage.space import Choice
 from sondage.study.core import Core
 from sondage.study.events import Event
+from sondage.study.fidelities import are_timed, fidelity_named
 from sondage.study.ledger import Ledger
-from sondage.study.plan import REASON, STATUS
-from sondage.study.reports import Report, events_for
-from sondage.tables import numbers
+from sondage.study.plan import REASON, SECONDS, STATUS
+from sondage.study.reports import Report, events_for, run_time
+from sondage.tables import labels, numbers
+from sondage.tables.inputs import is_fidelity
 
 _FAILED = re.compile(r"fail(ed|ure)?|error|crash(ed)?|diverged|not converged|time[ d-]*out|aborted", re.IGNORECASE)
 _SET_ASIDE = re.compile(r"cancell?ed|withdrawn|dropped|lost", re.IGNORECASE)
@@ -46,12 +50,15 @@ class Tally:
 class Table:
     """A table's rows as reports. Everything is checked here, before anything is recorded."""
 
-    def __init__(self, frame: pd.DataFrame, core: Core, key: str | None, whole: bool) -> None:
-        """With `whole`, every input must be given in every row."""
+    def __init__(
+        self, frame: pd.DataFrame, core: Core, key: str | None, whole: bool, fidelity: str | None = None
+    ) -> None:
+        """With `whole`, every input must be given in every row. `fidelity` is that of all rows, or their column."""
         if len(frame) > limits.MAX_RUNS:
             raise InputError(f"The table has {len(frame):,} rows; the limit for a study is {limits.MAX_RUNS:,} runs.")
         with core.journal.reading() as ledger:
-            space, outputs = core.plan(ledger).region.space, core.output_names(ledger)
+            space, outputs = core.plan(ledger).space, core.output_names(ledger)
+            fidelities = core.fidelities(ledger)
         self.space, self._frame, self._used = space, frame, set[str]()
         self._noun = frame.index.name or "row"
         results = {name: column for name in outputs if (column := self._column(name))}
@@ -61,14 +68,22 @@ class Table:
         status, reason, keys = (self._texts(name) for name in (STATUS, REASON, key))
         counts = [not _SET_ASIDE.fullmatch(word) for word in status]
         self.tally = Tally(set_aside=counts.count(False))
-        self.tally.ignored_columns = [name for name in frame.columns if name not in self._used]
         kept = frame.loc[np.array(counts, bool)]
+        levels = self._fidelities(kept, fidelities, fidelity, whole)
+        times = self._seconds(kept, are_timed(fidelities))
+        self.tally.ignored_columns = [name for name in frame.columns if name not in self._used]
         words = [[text for text, is_kept in zip(t, counts, strict=True) if is_kept] for t in (status, reason, keys)]
         points = self._points(kept, settings, whole)
         readings = _readings(kept, results)
+        reports = [
+            replace(_report(values, word, why), inputs=point, fidelity=level, seconds=seconds)
+            for point, level, seconds, values, word, why in zip(
+                points, levels, times, readings, *words[:2], strict=True
+            )
+        ]
         self.rows = [
-            Row(f"{self._noun} {label}", replace(_report(values, word, why), inputs=point), name if key else None)
-            for label, point, values, word, why, name in zip(kept.index, points, readings, *words, strict=True)
+            Row(f"{self._noun} {label}", report, name if key else None)
+            for label, report, name in zip(kept.index, reports, words[2], strict=True)
         ]
 
     def _column(self, name: str) -> str | None:
@@ -78,7 +93,52 @@ class Table:
 
     def _texts(self, name: str | None) -> list[str]:
         column = name and (self._column(name) or find(name, self._frame.columns))
-        return [_text(cell) for cell in self._frame[column]] if column else [""] * len(self._frame)
+        return labels(self._frame, column) if column else [""] * len(self._frame)
+
+    def _fidelities(self, frame: pd.DataFrame, known: Collection[str], given: str | None, whole: bool) -> list[Any]:
+        is_column = given is not None and known and not find(given, known) and find(given, frame.columns)
+        default = None if given is None or is_column else fidelity_named(given, known)
+        column = next((name for name in frame.columns if is_fidelity(name) and name not in self._used), None)
+        if not known:
+            if column and len(found := dict.fromkeys(filter(None, labels(frame, column)))) > 1:
+                raise InputError(
+                    f"Column {column!r} has {listing(found)}, but the study has no fidelities, so those runs would be "
+                    "mixed. List the fidelities where the study is defined, or keep only the rows of one."
+                )
+            return [None] * len(frame)
+        column = self._column(given if given and is_column else column or FIDELITY)
+        if whole and not (column or default):
+            raise InputError(
+                f"The table has no column {FIDELITY!r}. Add one that holds {listing(known)}; or with --fidelity "
+                "(fidelity=), name the column that does, or the fidelity of all the rows."
+            )
+        levels = []
+        for label, text in zip(frame.index, labels(frame, column) if column else [""] * len(frame), strict=True):
+            with self._placing(label):
+                levels.append(fidelity_named(text, known) if text else default)
+                if whole and levels[-1] is None:
+                    raise InputError(f"The fidelity is blank. Fill in one of {listing(known)}.")
+                if default not in (None, levels[-1]):
+                    raise InputError(
+                        f"The fidelity is {text!r}, but {default!r} is given for all rows. Leave that out."
+                    )
+        return levels
+
+    def _seconds(self, frame: pd.DataFrame, are_wanted: bool) -> list[float | None]:
+        if not (column := are_wanted and self._column(SECONDS)):
+            return [None] * len(frame)
+        times = []
+        for label, seconds in zip(frame.index, numbers(frame, column).tolist(), strict=True):
+            with self._placing(label):
+                times.append(None if math.isnan(seconds) else run_time(seconds))
+        return times
+
+    @contextmanager
+    def _placing(self, label: object) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{str(self._noun).capitalize()} {label}: {error}") from None
 
     def _points(self, frame: pd.DataFrame, columns: dict[str, str], whole: bool) -> list[Any]:
         if whole and (missing := [name for name in self.space.names if name not in columns]):
@@ -94,12 +154,6 @@ class Table:
             return self.space.records(pd.DataFrame(values, frame.index)) if len(frame) else []
         cells = {name: column.tolist() for name, column in values.items()}
         return [{name: c[i] for name, c in cells.items() if not pd.isna(c[i])} for i in range(len(frame))]
-
-
-def _text(cell: Any) -> str:
-    if pd.isna(cell):
-        return ""
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
 
 
 def _readings(frame: pd.DataFrame, columns: dict[str, str]) -> list[dict[str, float | str]]:

@@ -9,7 +9,7 @@ from sondage.names import find
 from sondage.study.core import Core
 from sondage.study.events import Event
 from sondage.study.ledger import Ledger, Run
-from sondage.study.plan import ID
+from sondage.study.plan import ID, fidelity_columns
 from sondage.study.rows import Table, Tally, refuse_repeats, updates
 from sondage.tables import as_frame
 from sondage.tables.reading import Source
@@ -18,7 +18,9 @@ from sondage.tables.reading import Source
 def blank_sheet(core: Core, runs: Sequence[Run]) -> pd.DataFrame:
     with core.journal.reading() as ledger:
         inputs, outputs = core.input_names(ledger), core.output_names(ledger)
-    return pd.DataFrame([{ID: run.id, **run.inputs} for run in runs], columns=[ID, *inputs, *outputs])
+        further = fidelity_columns(core.fidelities(ledger))
+    columns = [ID, *further[:1], *inputs, *outputs, *further[1:]]
+    return pd.DataFrame([{ID: run.id, **run.settings} for run in runs], columns=columns)
 
 
 def tell(core: Core, source: Source, correct: bool) -> Tally:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,9 +13,11 @@ from sondage.errors import InputError
 from sondage.files import replace_file
 from sondage.names import listing
 from sondage.study.core import Core
+from sondage.study.fidelities import amount
 from sondage.study.home import shown
 from sondage.study.journal_file import PRIVATE
-from sondage.study.ledger import EXHAUSTED, STATUSES, TRIED, Ledger
+from sondage.study.ledger import COUNTED, EXHAUSTED, STATUSES, TRIED, Ledger, Run
+from sondage.study.levels import Level, Levels
 from sondage.study.progress import in_words
 
 # Up to this many results, a fit takes about as long as loading the code for it.
@@ -46,6 +49,9 @@ class Status:
     pending: list[dict[str, Any]]
     failures: list[str]
     stopped: str | None
+    spent: float  # as the budget counts: runs, cost or seconds
+    fidelities: dict[str, dict[str, Any]]  # for each: counts, the cost of a run, its source, and what was spent
+    estimates: dict[str, int] = field(default_factory=dict)  # with samples: how many are complete, by level
     has_driver: bool = False
     findings: Findings | None = None
     is_current: bool = False  # whether the findings take in every result
@@ -67,7 +73,9 @@ class Status:
 
     def _runs(self) -> list[str]:
         done = self.counts["done"]
-        lines = [f"Runs: {listing(f'{n} {status}' for status, n in self.counts.items() if n) or 'none yet'}."]
+        lines = [f"Runs: {_counts_in_words(self.counts)}.", *self._costs()]
+        if self.estimates:
+            lines.append(f"Complete estimates: {listing((f'{n} of {at}' for at, n in self.estimates.items()), 99)}.")
         lines += [f"{name} has a result in {n} of the {done} done." for name, n in self.results.items() if n < done]
         by_hand = [run["id"] for run in self.pending if not run["driven"]]
         driven = [f"{r['id']} ({r['handle']})" if r["handle"] else r["id"] for r in self.pending if r["driven"]]
@@ -80,6 +88,17 @@ class Status:
         if self.stopped:
             lines.append(f"Stopped: {self.stopped}.")
         return lines + self.failures[-FAILURES_SHOWN:]
+
+    def _costs(self) -> Iterator[str]:
+        for name, level in self.fidelities.items():
+            unit, each = (
+                (" s", f"about {level['cost']:.4g}") if level["source"] != "given" else ("", amount(level["cost"]))
+            )
+            guess = ", a guess until one is timed" * (level["source"] == "assumed")
+            spent = f"{amount(level['spent'])}{unit} spent, at {each}{unit} a run{guess}"
+            yield f"  {name}: {_counts_in_words(level['counts'])}; {spent}."
+        if self.fidelities:
+            yield f"Spent in all: {amount(self.spent)}{unit}. Answers refer to {name}."
 
     def _outlook(self, found: Findings) -> str:
         if self.stopped == EXHAUSTED:
@@ -98,14 +117,18 @@ class Status:
         )
 
 
+def _counts_in_words(counts: dict[str, int]) -> str:
+    return listing(f"{n} {status}" for status, n in counts.items() if n) or "none yet"
+
+
 def status(core: Core, refresh: bool) -> Status:
     with core.journal.reading() as ledger:
         state, history, definition = _from_ledger(core, ledger), _history(ledger), _definition(ledger)
     home, done = core.home, state.counts["done"]
     state.has_driver = bool(home and home.journal.has_driver())
     try:
-        if home and (changes := home.changes()):
-            state.notes.append(home.question(changes))
+        if home and (question := home.question()):
+            state.notes.append(question)
             return state
     except InputError as error:
         state.notes.append(str(error))
@@ -126,27 +149,53 @@ def status(core: Core, refresh: bool) -> Status:
 
 
 def _from_ledger(core: Core, ledger: Ledger) -> Status:
-    counts, done = Counter(run.status for run in ledger.runs.values()), ledger.having("done")
-    return Status(
-        counts={status: counts[status] for status in STATUSES},
+    done, prices, fidelities = ledger.having("done"), core.prices(ledger), {}
+    for name in core.fidelities(ledger):
+        runs = [run for run in ledger.runs.values() if run.fidelity == name]
+        fidelities[name] = {
+            "counts": _counts(runs),
+            "cost": float(prices.each[name]),
+            "source": "assumed" if name in prices.assumed else "timed" if prices.are_timed else "given",
+            "spent": float(prices.total(run for run in runs if run.status in COUNTED)),
+        }
+    state = Status(
+        counts=_counts(ledger.runs.values()),
         results={name: sum(name in run.outputs for run in done) for name in core.output_names(ledger)},
         inputs=core.input_names(ledger),
         pending=[{"id": run.id, "driven": run.driven, "handle": run.handle} for run in ledger.having("pending")],
         failures=[in_words(run) for run in ledger.having("failed", "lost")],
         stopped=ledger.stopped,
+        spent=float(prices.spent),
+        fidelities=fidelities,
     )
+    if (ledger.setup is None or ledger.setup.samples) and (plan := core.plan(ledger)).grid:
+        estimates = list(plan.grid.estimates(ledger))
+        complete = Counter(Level(run.fidelity, size) for size, run, _ in estimates if run.status == "done")
+        state.estimates = {str(level): complete[level] for level in Levels(plan, prices).costs}
+        state.notes.append(f"Each output is modelled as its mean over {listing(plan.grid.uncertain)}.")
+        used = {run.id for _, whole, runs in estimates if whole.status in ("done", "pending") for run in runs}
+        if unused := [run.id for run in done if run.id not in used]:
+            state.notes.append(f"Not fitted, since they are part of no complete estimate: runs {listing(unused)}.")
+    return state
+
+
+def _counts(runs: Iterable[Run]) -> dict[str, int]:
+    counts = Counter(run.status for run in runs)
+    return {status: counts[status] for status in STATUSES}
 
 
 def _history(ledger: Ledger) -> str:
     # Not the revision, which a journal that was restored or begun again could reach with other runs.
-    runs = [(run.status, run.inputs, run.outputs) for run in ledger.having(*TRIED)]
+    runs = [(run.status, run.settings, run.outputs) for run in ledger.having(*TRIED)]
     return hashlib.sha256(repr([ledger.setup, runs]).encode()).hexdigest()
 
 
 def _definition(ledger: Ledger) -> str:
     setup = ledger.setup
     last_dropped = max((run.id for run in ledger.having("dropped")), default=0)
-    return json.dumps(setup and [setup.inputs, setup.goal, setup.rules, last_dropped])
+    return json.dumps(
+        setup and [setup.inputs, setup.goal, setup.rules, last_dropped, [*setup.fidelities], setup.samples]
+    )
 
 
 def _cache(core: Core) -> Path | None:

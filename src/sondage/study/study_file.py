@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +21,11 @@ from sondage.study.progress import printable
 from sondage.study.study_inputs import input_from, refuse_strangers
 
 if TYPE_CHECKING:
-    from sondage.simulators.command import CommandSimulator
+    from sondage.simulators.fidelities import Programs
 
 NAME = "study.toml"
-TABLES = ("inputs", "outputs", "goal", "model", "simulator")
-KEYS = ("seed", "rules", "candidates")
+TABLES = ("inputs", "outputs", "goal", "model", "simulator", "fidelities")
+KEYS = ("seed", "rules", "candidates", "samples")
 
 
 @dataclass(frozen=True)
@@ -39,27 +39,33 @@ class StudyFile:
         described = self.content.get("inputs", {}) | self.content.get("outputs", {})
         return {name: str(d["unit"]) for name, d in described.items() if isinstance(d, dict) and "unit" in d}
 
-    def simulator(self) -> CommandSimulator | None:
-        if "simulator" not in self.content:
-            return None
-        from sondage.simulators.command import CommandSimulator
-        from sondage.study.study_simulator import settings_from
+    @property
+    def fidelities(self) -> dict[str, dict[str, Any]]:
+        """A fidelity that has only a cost may be written as that number."""
+        given = self.content.get("fidelities", {})
+        return {name: table if isinstance(table, dict) else {"cost": table} for name, table in given.items()}
+
+    def simulators(self) -> Programs:
+        if "simulator" not in self.content and all(table.keys() <= {"cost"} for table in self.fidelities.values()):
+            return {}
+        from sondage.study.study_fidelities import simulators_from
 
         with _blaming(self.folder):
-            return CommandSimulator(settings_from(self.content["simulator"]), self.folder)
+            return simulators_from(self.content.get("simulator", {}), self.fidelities, self.folder)
 
     def plan(self) -> Plan:
-        content, simulator = self.content, self.simulator()
+        content, simulators = self.content, self.simulators()
         with _blaming(self.folder):
             for table in ("goal", *(() if "candidates" in content else ("inputs",))):
                 if not content.get(table):
                     raise InputError(f"There is no [{table}], or it is empty. `sondage init` writes an example.")
             inputs = {name: input_from(name, given) for name, given in content.get("inputs", {}).items()}
             goal, outputs = goal_from(content["goal"]), _declared(content.get("outputs", {}))
-            if simulator:
-                given = list(simulator.settings.outputs)
-                if strangers := [name for name in [*goal.outputs, *outputs] if name not in given]:
-                    raise InputError(f"{unknown(strangers[0], given, 'output')} Or add it to [simulator.outputs].")
+            if simulators:
+                given = list(dict.fromkeys(name for s in simulators.values() for name in s.settings.outputs))
+                _refuse_unread(outputs, given, "")
+                for fidelity, simulator in simulators.items():
+                    _refuse_unread(goal.outputs, simulator.settings.outputs, f"At {fidelity!r}: " if fidelity else "")
                 outputs = given
             return checked_plan(
                 inputs or None,
@@ -68,8 +74,15 @@ class StudyFile:
                 seed=content.get("seed", 0),
                 rules=content.get("rules"),
                 candidates=self.folder / content["candidates"] if "candidates" in content else None,
+                fidelities={name: table.get("cost") for name, table in self.fidelities.items()} or None,
+                samples=content.get("samples"),
                 **_model(content.get("model", {})),
             )
+
+
+def _refuse_unread(outputs: Collection[str], given: Collection[str], where: str) -> None:
+    if strangers := [name for name in outputs if name not in given]:
+        raise InputError(f"{where}{unknown(strangers[0], given, 'output')} Or add it to [simulator.outputs].")
 
 
 @contextmanager
@@ -89,6 +102,11 @@ def read(folder: Path) -> StudyFile:
                 raise InputError(f"{table} is {content[table]!r}. Write it as a table, under the line [{table}].")
             if misplaced := [key for key in KEYS if not isinstance(content.get(table, {}).get(key, {}), dict)]:
                 raise InputError(f"{listing(misplaced)} is inside [{table}]. Move it to the top, above every table.")
+        for name, table in content.get("fidelities", {}).items():
+            if misplaced := [key for key in KEYS if isinstance(table, dict) and key in table]:
+                raise InputError(
+                    f"{misplaced[0]} is inside [fidelities.{name}]. Move it to the top, above every table."
+                )
         planned = content | {"simulator": content.get("simulator", {}).get("outputs")}
         digest = hashlib.sha256(json.dumps(planned, default=str).encode())
         if "candidates" in content:
@@ -129,7 +147,7 @@ def _declared(outputs: Mapping[str, Any]) -> list[str]:
 
 
 def _model(table: Mapping[str, Any]) -> dict[str, Any]:
-    defaults = {"pool": None, "weights": "auto", "noise": None}
+    defaults = {"pool": None, "weights": "auto", "noise": None, "hyperparameters": "optimize"}
     refuse_strangers(table, defaults, "key of [model]")
     pool = table.get("pool", [])
     if not isinstance(pool, list) or not all(isinstance(member, dict) for member in pool):

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
 def numbers(frame: pd.DataFrame, column: str) -> Array:
     """A column as float64, with NaN for blanks. Any other text in it is an error."""
-    labels = {str(label): label for label in frame.columns}
-    name = match(column, labels, "column")
-    cells = frame[labels[name]]
+    names = {str(label): label for label in frame.columns}
+    name = match(column, names, "column")
+    cells = frame[names[name]]
     values, is_text = parse(cells, frame.attrs.get("decimal"))
     if is_text.any():
         first, others = int(is_text.argmax()), int(is_text.sum()) - 1
@@ -32,6 +32,12 @@ def numbers(frame: pd.DataFrame, column: str) -> Array:
             "Write a plain number, with no unit, or leave the cell blank if there is no value."
         )
     return values
+
+
+def labels(frame: pd.DataFrame, column: str) -> list[str]:
+    """A column as text, with "" for blanks. A whole number has no decimals, though a blank made it a float."""
+    cells = frame[column].astype(object).where(frame[column].notna(), "")
+    return [str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip() for cell in cells]
 
 
 def parse(cells: pd.Series[Any], decimal: str | None) -> tuple[Array, Mask]:

@@ -23,6 +23,7 @@ _ID = "an id or run number"
 _DATE = "dates or times"
 _STATUS = "a status"
 _NOTES = "notes or free text"
+_FIDELITY = "the fidelity"
 _COUNTER = "counts the rows one by one; name it as an input if it was swept"
 
 # Names are matched in lower case, with single spaces between their words.
@@ -35,6 +36,7 @@ _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|time stamp|datum|fecha)
 _MOMENT_NAME = re.compile(r"(.* )?(time|day|when|start|started|end|finished|created|modified|updated|at|on)")
 _STATUS_NAME = re.compile(r"(.* )?status|(exit|return|error) ?code|(is )?(ok|converged|success|failed|valid|done)")
 _NOTES_NAME = re.compile(r"(.* )?(notes?|comments?|remarks?|description|reason|message|bemerkung(en)?|kommentar)")
+_FIDELITY_NAME = re.compile(r"(model |mesh |sim |simulation )?fidelit(y|ies)( level| name| index| id)?")
 _UNNAMED = re.compile(r"(unnamed \d+)?")
 
 _STATUS_WORD = re.compile(
@@ -105,10 +107,20 @@ def choose_inputs(
     return InputChoice(chosen, {name: reason for name, reason in skipped.items() if name not in chosen})
 
 
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def is_fidelity(column: str) -> bool:
+    """Whether a column's name says that it holds each run's fidelity."""
+    return bool(_FIDELITY_NAME.fullmatch(_words(column)))
+
+
 def _why_not(frame: pd.DataFrame, name: str) -> str | None:
     """The reason that a column is no input, if there is one."""
-    cells = frame[name]
-    words = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+    cells, words = frame[name], _words(name)
+    if is_fidelity(name):
+        return _FIDELITY
     if cells.dtype.kind == "M" or _DATE_NAME.fullmatch(words):
         return _DATE
     if _STATUS_NAME.fullmatch(words):

@@ -1,0 +1,89 @@
+"""A program at several fidelities, each with its own case and its own way of running."""
+
+import math
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from itertools import combinations
+
+from sondage.errors import InputError
+from sondage.simulators.command import CommandSimulator
+from sondage.simulators.outcome import Outcome
+from sondage.simulators.runner import Runner, open_runner
+from sondage.simulators.templates import FIDELITY
+from sondage.simulators.watching import WatchingRunner
+
+Programs = Mapping[str | None, CommandSimulator]  # by fidelity; a study without any has one, under None
+
+
+@contextmanager
+def naming(fidelity: str | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"At the fidelity {fidelity!r}: {error}" if fidelity else str(error)) from None
+
+
+def check_all(simulators: Programs, inputs: Collection[str], *, programs: bool = True) -> None:
+    for fidelity, simulator in simulators.items():
+        with naming(fidelity):
+            simulator.check(inputs, programs=programs)
+    cases = {name: (s.fingerprint(), s.settings.outputs) for name, s in simulators.items() if len(simulators) > 1}
+    for one, other in combinations(cases, 2):
+        if cases[one] == cases[other]:
+            raise InputError(
+                f"The fidelities {one!r} and {other!r} would run the very same case. "
+                "Give them different values, or a command or templates of their own."
+            )
+
+
+def open_runners(simulators: Programs, workers: int = 1, executor: object = None) -> Runner:
+    """Where there are fidelities, the inputs of each run name its own."""
+    if None in simulators:
+        return open_runner(simulators[None], workers, executor)
+    with ExitStack() as opened:
+        runners = {}
+        for fidelity, simulator in simulators.items():
+            with naming(fidelity):
+                runners[str(fidelity)] = runner = open_runner(simulator, workers, executor)
+            opened.callback(runner.close)
+        return _FidelityRunner(runners, opened.pop_all())
+
+
+class _FidelityRunner:
+    def __init__(self, runners: Mapping[str, Runner], opened: ExitStack) -> None:
+        self.runners, self.opened = runners, opened
+        self.going: dict[int, Runner] = {}
+
+    def _route(self, inputs: Mapping[str, object]) -> tuple[Runner, dict[str, object]]:
+        own = dict(inputs)
+        return self.runners[str(own.pop(FIDELITY))], own
+
+    def start(self, run_id: int, inputs: Mapping[str, object]) -> str | None:
+        self.cancel(run_id)
+        self.going[run_id], own = self._route(inputs)
+        return self.going[run_id].start(run_id, own)
+
+    def adopt(self, run_id: int, inputs: Mapping[str, object]) -> bool:
+        runner, own = self._route(inputs)
+        if runner.adopt(run_id, own):
+            self.going[run_id] = runner
+        return run_id in self.going
+
+    def wait(self, timeout: float | None = None) -> list[tuple[int, Outcome]]:
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while True:
+            ended = [end for runner in self.runners.values() for end in runner.wait(0)]
+            for run_id, _ in ended:
+                del self.going[run_id]
+            left = deadline - time.monotonic()
+            if ended or not self.going or left <= 0:
+                return ended
+            time.sleep(min(left, *(getattr(runner, "pause", WatchingRunner.pause) for runner in self.going.values())))
+
+    def cancel(self, run_id: int) -> None:
+        if runner := self.going.pop(run_id, None):
+            runner.cancel(run_id)
+
+    def close(self) -> None:
+        self.opened.close()

@@ -1,0 +1,90 @@
+"""When a driver makes no more runs, and what it then says."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from sondage.errors import InputError
+from sondage.names import listing
+from sondage.study.fidelities import Prices, amount
+from sondage.study.ledger import EXHAUSTED, Ledger, Run
+from sondage.study.levels import Levels
+from sondage.study.plan import Plan
+from sondage.study.progress import printable
+
+MOST_FIRST_FAILURES = 5
+# A fidelity that is dear is given up sooner: once this many failures have taken this share of the budget.
+FEWEST_FIRST_FAILURES, WASTED_SHARE = 2, Decimal("0.25")
+
+
+def at(fidelity: str | None) -> str:
+    return f" at the fidelity {fidelity!r}" if fidelity else ""
+
+
+def refuse_too_small(budget: Decimal, plan: Plan, prices: Prices) -> None:
+    levels = Levels(plan, prices)
+    if not prices.are_timed and budget < levels.costs[levels.top]:
+        raise InputError(
+            f"The budget of {amount(budget)} is less than one result at the top level, {levels.top}, costs "
+            f"({amount(levels.costs[levels.top])}), so there could be no answer. Give a larger budget."
+        )
+
+
+def affordable(waiting: Sequence[Run], prices: Prices, budget: Decimal) -> list[Run]:
+    """Of the pending runs that have not begun, those that the budget covers. A retry or an edit can leave others."""
+    unspent, covered = budget - prices.spent + prices.total(waiting), []
+    if prices.are_timed:
+        return list(waiting) if unspent > 0 else []
+    for run in waiting:
+        if prices.of(run) <= unspent:
+            unspent -= prices.of(run)
+            covered.append(run)
+    return covered
+
+
+def hopeless(ledger: Ledger, prices: Prices, budget: Decimal) -> list[str | None]:
+    """The fidelities at which the simulator has never succeeded, and has been tried enough."""
+
+    def is_wasteful(fidelity: str | None) -> bool:
+        return fidelity is not None and prices.total(ledger.at(fidelity, "failed")) >= WASTED_SHARE * budget
+
+    return [
+        fidelity
+        for fidelity, count in ledger.first_failures.items()
+        if count >= (FEWEST_FIRST_FAILURES if is_wasteful(fidelity) else MOST_FIRST_FAILURES)
+    ]
+
+
+def never_given(plan: Plan, ledger: Ledger, fidelity: str | None) -> list[str]:
+    """The goal's outputs that no run has. They are looked for every few runs, so that a user can press on."""
+    if len(ledger.at(fidelity, "done")) % MOST_FIRST_FAILURES:
+        return []
+    runs = [run for run in ledger.runs.values() if run.fidelity == fidelity]
+    return [name for name in plan.goal.outputs if not any(name in run.outputs for run in runs)]
+
+
+def verdict(plan: Plan, ledger: Ledger, budget: Decimal, reason: str | None) -> tuple[str | None, str | None]:
+    """With nothing under way: why the study has stopped, if it has, and the error to raise, if any.
+
+    `reason` is why the last choice gave no run.
+    """
+    prices, waiting = Prices(plan.fidelities, ledger), ledger.driven("pending")
+    levels, total = Levels(plan, prices), f"the budget of {amount(budget)}{prices.unit}"
+    unspent = budget - prices.spent
+    if waiting and (not (plan.fidelities or plan.grid) or affordable(waiting, prices, budget)):
+        return None, None
+    if waiting:
+        reason = f"{total} does not cover the pending runs ({listing(run.id for run in waiting)})"
+    elif unspent <= 0:
+        reason = f"{total} is spent"
+    elif reason == EXHAUSTED and unspent < levels.costs[levels.top]:
+        reason = f"{total} is spent, but for {amount(unspent)}, which buys no useful run"
+    given_up = hopeless(ledger, prices, budget)
+    for fidelity in ledger.first_failures:
+        failed = ledger.at(fidelity, "failed")
+        leaves_no_answer = reason and (fidelity == levels.top.fidelity or not ledger.driven("done"))
+        if failed and (fidelity in given_up or leaves_no_answer or len(failed) >= MOST_FIRST_FAILURES):
+            return f"the first runs{at(fidelity)} all failed", (
+                f"The simulator's first runs{at(fidelity)} all failed ({len(failed)}). Mend it and run again: they are "
+                f"then made again within the same budget.\n{printable(f'Run {failed[-1].id}: {failed[-1].reason}')}"
+            )
+    return reason, None
