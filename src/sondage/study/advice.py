@@ -80,7 +80,7 @@ class Advice:
         if self.levels.named:
             chosen = self.adviser.propose(count, pending, float(unspent) * (1 + ROUNDING_ALLOWANCE))
         else:
-            count = int(min(count, unspent / self.levels.costs[self.levels.top]))
+            count = int(min(Decimal(count), unspent / self.levels.costs[self.levels.top]))
             chosen = self.adviser.propose(count, pending) if count > 0 else []
         if self._fit_seconds is None:
             self._fit_seconds = time.monotonic() - self._made_at

@@ -51,8 +51,9 @@ class Changes:
             keep = f"keep --fidelity NAME    to count them at one of {listing(self._today)}"
         drop = "them aside and start afresh" if self._affects_all else f"aside only those at {listing(self._affected)}"
         return (
-            f"Since the earlier runs, {listing(self.words)}. Old and new runs may not be comparable. Undo that, or say:\n"
-            f"  sondage old-runs {folder} {keep}\n  sondage old-runs {folder} drop    to set {drop}"
+            f"Since the earlier runs, {listing(self.words)}. Old and new runs may not be comparable. "
+            f"Undo that, or say:\n  sondage old-runs {folder} {keep}\n"
+            f"  sondage old-runs {folder} drop    to set {drop}"
         )
 
     def rebased(self) -> list[Event]:

@@ -14,7 +14,7 @@ from sondage.simulators.runner import Runner
 from sondage.study import stopping
 from sondage.study.core import Core
 from sondage.study.events import Ended, Event, Faulted, Marked, Started, Stopped
-from sondage.study.fidelities import UNLIMITED
+from sondage.study.fidelities import UNLIMITED, names_of
 from sondage.study.ledger import EXHAUSTED, Ledger, Run
 from sondage.study.progress import Progress, in_words, printable
 
@@ -47,7 +47,7 @@ class Driver:
         self.core, self.journal, self.runner, self.progress = core, core.journal, runner, progress
         self.budget, self.workers = budget, workers
         with self.journal.reading() as ledger:
-            self.fidelities: list[str | None] = [*core.fidelities(ledger)] or [None]
+            self.fidelities = names_of(core.fidelities(ledger))
         self.served = self.fidelities  # those whose runs this driver makes
         self.going: set[int] = set()
         self.retry_at: dict[int, float] = {}
@@ -120,7 +120,7 @@ class Driver:
             has_room = not (is_hopeless or self.reason) and prices.spent < self.budget
             at_once = 1 if plan.grid else MOST_CHOSEN_AT_ONCE if ledger.outputs else self.workers
             self._count(ledger)
-        if ([*plan.fidelities] or [None]) != self.fidelities:
+        if names_of(plan.fidelities) != self.fidelities:
             self.error = SondageError("The study's fidelities were edited. Run again, to take that up.")
         for run_id in self.going - pending.keys():  # Somebody cancelled it, or told its result.
             self.runner.cancel(run_id)

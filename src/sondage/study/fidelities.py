@@ -60,9 +60,14 @@ def are_timed(fidelities: Fidelities) -> bool:
     return None in fidelities.values()
 
 
+def names_of(fidelities: Collection[str]) -> list[str | None]:
+    """Every fidelity that a run can have. In a study without any, that is None."""
+    return [*fidelities] if fidelities else [None]
+
+
 def strays(ledger: Ledger, fidelities: Collection[str]) -> list[Run]:
     """The runs from before an edit, whose fidelity is none of today's."""
-    return [run for run in ledger.having(*COUNTED, "lost") if run.fidelity not in (fidelities or [None])]
+    return [run for run in ledger.having(*COUNTED, "lost") if run.fidelity not in names_of(fidelities)]
 
 
 def strays_in_words(runs: Collection[Run]) -> str:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from sondage.errors import InputError
 from sondage.study.core import Core
 from sondage.study.events import Event, Marked
+from sondage.study.fidelities import names_of
 from sondage.study.ledger import Ledger, Run
 
 
@@ -44,7 +45,7 @@ def retry(core: Core, run_ids: Sequence[int]) -> list[int]:
         if runs:
             core.plan(ledger).space.encode([run.inputs for run in runs])  # The inputs may have been edited.
         for run in runs:
-            if run.fidelity not in (core.fidelities(ledger) or [None]):
+            if run.fidelity not in names_of(core.fidelities(ledger)):
                 raise InputError(f"Run {run.id} is from before the fidelities were edited, and cannot be made again.")
         return [Marked(id=run.id, status="pending") for run in runs]
 

@@ -7,6 +7,8 @@ from scipy.stats import qmc
 from sondage.arrays import Array
 
 BITS, OWN_BITS = 30, 5
+# This puts the first pair about one standard deviation to either side, where Gauss's two-point rule has it.
+FIRST_SHIFT = 0.7
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -18,8 +20,8 @@ def nested_points(count: int, dimension: int) -> Array:
     pairs = (count + 1) // 2
     sobol = qmc.Sobol(dimension, scramble=False, bits=BITS).random_base2((pairs - 1).bit_length())[:pairs]
     # A digital shift. Its ending, 0.101010… in binary, keeps the points off the edges of their strata.
-    own = ((2 / 3 + GOLDEN * np.arange(dimension)) % 1 * 2**OWN_BITS).astype(int)
-    shift = ((own + 1 / 3) * 2 ** (BITS - OWN_BITS)).astype(int)
+    own = ((FIRST_SHIFT + GOLDEN * np.arange(dimension)) % 1 * 2**OWN_BITS).astype(int)
+    shift = ((own + 2 / 3) * 2 ** (BITS - OWN_BITS)).astype(int)
     half = ((sobol * 2**BITS).astype(int) ^ shift) / 2**BITS
     # With the first input in its upper half, points and images fill different strata.
     half[:, 0] = (1 + half[:, 0]) / 2

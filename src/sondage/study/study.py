@@ -42,7 +42,7 @@ class Study:
     rules: where runs may be made: text such as "a + b <= 1", or functions of the inputs that return True or False.
     candidates: a table whose rows are the only runs that can be made. Without `inputs`, its columns are the inputs.
     outputs: others to take from tables, besides the goal's.
-    fidelities: cheapest first, with the cost of a run: {"coarse": 1, "fine": 30}. With names alone, runs cost their time.
+    fidelities: cheapest first, with the cost of a run: {"coarse": 1, "fine": 30}. With names alone, it is the time.
     samples: such as [2, 8, 32]: work on means over the uncertain inputs, estimated from that many runs each.
     pool, weights, noise, hyperparameters: as for `fit`; `noise` may be a dict by output.
     """
