@@ -40,7 +40,7 @@ def test_every_line_of_the_starter_file_works(tmp_path):
     (tmp_path / "mesh").mkdir()
     study = sd.Study.open(tmp_path)
     assert len(study.ask()[0].inputs) == 6
-    assert study.core.home.simulator.settings.queue.kind == "slurm"
+    assert study.core.home.simulators["fine"].settings.queue.kind == "slurm"
 
 
 @pytest.mark.parametrize(

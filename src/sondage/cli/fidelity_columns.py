@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from sondage.errors import InputError
+from sondage.limits import MAX_FIDELITIES
 from sondage.names import find, fold, listing, match
 from sondage.space.columns import as_number
 from sondage.study.events import Fidelities
-from sondage.study.fidelities import MAX_FIDELITIES, checked_fidelities
+from sondage.study.fidelities import checked_fidelities
 from sondage.tables import labels
 from sondage.tables.inputs import is_fidelity
 
@@ -61,7 +62,12 @@ def fidelity_column(rows: pd.DataFrame, column: str | None, listed: str | None) 
 def _listed(text: str) -> Fidelities:
     pairs = [(name.strip(), cost.strip()) for name, _, cost in (part.partition("=") for part in text.split(","))]
     checked_fidelities([name for name, _ in pairs])
-    return checked_fidelities({name: (as_number(cost) or cost) if cost else None for name, cost in pairs})
+    return checked_fidelities({name: _cost(cost) for name, cost in pairs})
+
+
+def _cost(text: str) -> float | str | None:
+    number = as_number(text)
+    return None if not text else text if number is None else number
 
 
 def _evident_order(cells: "pd.Series[str]", column: str) -> list[str]:

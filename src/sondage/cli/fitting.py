@@ -10,6 +10,8 @@ from sondage.names import match
 from sondage.surrogate.choosing import HYPERPARAMETERS
 from sondage.surrogate.validation import Validation
 
+OUTPUTS_SHOWN = 6
+
 
 def figures(check: Validation) -> dict[str, float]:
     return {"q2": check.q2, "rmse": check.rmse, "coverage": check.coverage}
@@ -32,19 +34,28 @@ def fit_runs(runs: Runs, hyperparameters: str, seed: int, save: Path | None, as_
             hyperparameters=how,
             seed=seed,
         )
-    if repeats := int(done.sum()) - model.rows:
+    if model.blank_rows:
+        note(f"Rows that lack some of the results, and are left out where they do: {model.blank_rows:,}.")
+    elif repeats := int(done.sum()) - model.rows:
         note(f"Rows that repeat another, result and all, count once: {repeats:,}.")
     if save:
         model.save(save)
     check = model.validate()
+    # The members of a field's validation are its outputs.
+    weights = model.weights if isinstance(model, sd.Surrogate) else {}
     if as_json:
         members = {name: figures(member) for name, member in check.members.items()}
-        fitted = {"inputs": model.space.state(), "rows": model.rows, "weights": model.weights}
+        fitted = {"inputs": model.space.state(), "rows": model.rows, "weights": weights}
         print_json(runs.summary() | fitted | {"validation": figures(check) | {"members": members}})
     else:
         print(f"Model of {runs.output}, from {counted(model.rows, 'run')} with these inputs:")
         print(*aligned({name: describe(kind) for name, kind in model.inputs.items()}), sep="\n")
-        print("Weights:")
-        print(*(f"  {weight:6.1%}  {name}" for name, weight in model.weights.items()), check, sep="\n")
+        if weights:
+            print("Weights:", *(f"  {weight:6.1%}  {name}" for name, weight in weights.items()), sep="\n")
+        else:
+            ranked = sorted(check.members.items(), key=lambda pair: pair[1].q2)[:OUTPUTS_SHOWN]
+            print("The outputs, least well predicted first:")
+            print(*aligned({name: f"RMSE {own.rmse:.3g}, Q² {own.q2:.4f}" for name, own in ranked}), sep="\n")
+        print(check)
     if save:
         note(f"Saved to {save}.")

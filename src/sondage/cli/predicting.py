@@ -1,7 +1,7 @@
 """`sondage predict`."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection
 from itertools import chain, count
 from pathlib import Path
 
@@ -9,24 +9,30 @@ import numpy as np
 import pandas as pd
 
 import sondage as sd
-from sondage.arrays import Array
+from sondage.arrays import Array, Mask
 from sondage.cli.printing import counted, lines, note, print_json
 from sondage.cli.runs import naming, read
-from sondage.names import find, fold, listing
+from sondage.names import find, fold, listing, match
 from sondage.space import Choice
-from sondage.tables import numbers, write_csv
+from sondage.surrogate.fields import FieldSurrogate
+from sondage.surrogate.model import Surrogate
+from sondage.tables import labels, numbers, write_csv
 from sondage.tables.columns import parse
+from sondage.tables.inputs import is_fidelity
+
+Model = Surrogate | FieldSurrogate
+ROWS_JUDGED = 200
 
 
-def _free_names(output: str, parts: Iterable[str], table: pd.DataFrame) -> dict[str, str]:
+def _free_names(wanted: Collection[str], table: pd.DataFrame) -> dict[str, str]:
     """A name for each new column, with one numbered ending for all of them if any is taken."""
     taken = set(map(fold, table.columns))
     endings = chain([""], (f"_{number}" for number in count(2)))
-    namings = ({part: f"{output}_{part}{ending}" for part in parts} for ending in endings)
+    namings = ({name: name + ending for name in wanted} for ending in endings)
     return next(names for names in namings if taken.isdisjoint(map(fold, names.values())))
 
 
-def _points(model: sd.Surrogate, table: pd.DataFrame) -> pd.DataFrame:
+def _points(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     points = {}
     for name, kind in model.inputs.items():
         if column := find(name, table.columns):
@@ -42,33 +48,68 @@ def _points(model: sd.Surrogate, table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(points, table.index)
 
 
-def _compare(output: str, table: pd.DataFrame, mean: Array) -> None:
-    if column := find(output, table.columns):
-        errors = parse(table[column], table.attrs.get("decimal"))[0] - mean
-        if len(errors := errors[np.isfinite(errors)]):
-            rmse = np.hypot.reduce(abs(errors)) / np.sqrt(len(errors))
-            note(f"RMSE {rmse:.3g} on the table's {counted(len(errors), 'result')}; any that were fitted flatter it.")
+def _comparable(model: Model, fidelity: str | None, table: pd.DataFrame) -> Mask:
+    """The rows whose results are of the fidelity that is predicted, as far as the table says."""
+    same = np.ones(len(table), bool)
+    if model.fidelities:
+        known = list(map(str, model.fidelities))
+        predicted = known[-1] if fidelity is None else match(fidelity, known, "fidelity")
+        note(f"Every row is predicted at the fidelity {predicted}; --fidelity chooses among {listing(known)}.")
+        # The model does not know the column's name, so it is known by what it holds.
+        for column in (name for name in table.columns if not find(name, model.inputs)):
+            if is_fidelity(column) or set(map(fold, labels(table.head(ROWS_JUDGED), column))) <= set(map(fold, known)):
+                same &= np.array([fold(text) == fold(predicted) for text in labels(table, column)], bool)
+    return same
+
+
+def _compare(outputs: list[str], table: pd.DataFrame, mean: Array) -> None:
+    given = {fold(name) for name in table.columns}
+    columns = {j: find(name, table.columns) for j, name in enumerate(outputs) if fold(name) in given}
+    errors = np.ravel([parse(table[name], table.attrs.get("decimal"))[0] - mean[:, j] for j, name in columns.items()])
+    if len(errors := errors[np.isfinite(errors)]):
+        rmse = np.hypot.reduce(abs(errors)) / np.sqrt(len(errors))
+        note(f"RMSE {rmse:.3g} on the table's {counted(len(errors), 'result')}; any that were fitted flatter it.")
 
 
 def predict_table(
-    saved: Path, path: Path, decimal: str | None, level: float, noise: bool, out: Path | None, as_json: bool
+    saved: Path,
+    path: Path,
+    decimal: str | None,
+    level: float,
+    noise: bool,
+    fidelity: str | None,
+    out: Path | None,
+    as_json: bool,
 ) -> None:
-    model, table = sd.load(saved), read(path, decimal)
+    model: Model = sd.load(saved)
+    table = read(path, decimal)
+    if fidelity is not None and not model.fidelities:
+        raise sd.InputError(f"{saved} was fitted at one fidelity. Leave --fidelity out.")
     with naming(path):
-        prediction = model.predict(_points(model, table), noise=noise)
+        points = _points(model, table)
+    comparable = _comparable(model, fidelity, table)
+    with naming(path):
+        prediction = model.predict(points, noise=noise, fidelity=fidelity)
     low, high = prediction.interval(level)
-    found = {"mean": prediction.mean, "std": prediction.std, "low": low, "high": high, "outside": prediction.outside}
-    names = _free_names(model.output, found, table)
+    found = {"mean": prediction.mean, "std": prediction.std, "low": low, "high": high}
+    outputs = model.outputs if isinstance(model, FieldSurrogate) else [model.output]
+    shape, outside = (len(table), len(outputs)), f"{outputs[0]}_outside" if len(outputs) == 1 else "outside"
+    new = {f"{name}_{part}": found[part].reshape(shape)[:, j] for j, name in enumerate(outputs) for part in found}
+    names = _free_names([*new, outside], table)
     subject = "a new measurement" if noise else "the response without noise (--noise adds it)"
-    note(f"{names['low']} to {names['high']} is the {100 * level:g}% interval for {subject}.")
+    note(
+        f"{names[f'{outputs[0]}_low']} to {names[f'{outputs[0]}_high']} is the {100 * level:g}% interval for {subject}."
+    )
     if prediction.outside.any():
         note(
             f"Beyond the ranges that the model knows, so trust them less: {lines(table.index[prediction.outside])}. "
-            f"{names['outside']} marks them."
+            f"{names[outside]} marks them."
         )
-    _compare(model.output, table, prediction.mean)
+    _compare(outputs, table.loc[comparable], found["mean"].reshape(shape)[comparable])
     if out or not as_json:
-        write_csv(table.assign(**{names[part]: values for part, values in found.items()}), out or sys.stdout)
+        columns = {names[name]: values for name, values in (new | {outside: prediction.outside}).items()}
+        write_csv(pd.concat([table, pd.DataFrame(columns, table.index)], axis="columns"), out or sys.stdout)
     if as_json:
-        columns = {part: values.tolist() for part, values in found.items()}
-        print_json({"output": model.output, "level": level, "lines": table.index.tolist()} | columns)
+        named = {"outputs": outputs} if len(outputs) > 1 else {"output": outputs[0]}
+        lists = {part: values.tolist() for part, values in (found | {"outside": prediction.outside}).items()}
+        print_json(named | {"level": level, "lines": table.index.tolist()} | lists)

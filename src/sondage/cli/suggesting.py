@@ -51,9 +51,8 @@ def _check(runs: Runs, space: Space) -> None:
     column = runs.fidelity
     if column and FIDELITY in space.names:
         raise InputError(f"The fidelity is in column {column.name!r}, so no input can be {FIDELITY!r}. Rename it.")
-    for rows in (
-        [runs.finished & (column.rows == name).to_numpy() for name in column.levels] if column else [runs.finished]
-    ):
+    levels = [(column.rows == name).to_numpy() for name in column.levels] if column else [True]
+    for rows in (runs.finished & level for level in levels):
         if rows.any():
             checked(space, runs.X[rows], runs.y[rows], runs.noise_of(rows))
 

@@ -52,9 +52,7 @@ class Advice:
         goal = goal_on_means(plan.goal) if plan.grid else plan.goal
         costs = {name: float(levels.costs[level]) for name, level in levels.named.items()}
         memory = _unpacked(ledger.memory, list(costs))
-        self.adviser = Adviser(
-            plan.region, goal, history, plan.seed, ModelOptions(**plan.model), memory, *[costs] * bool(costs)
-        )
+        self.adviser = Adviser(plan.region, goal, history, plan.seed, ModelOptions(**plan.model), memory, costs)
         self.was_viewed = False
         self._made_at = time.monotonic()
         self._fit_seconds: float | None = None

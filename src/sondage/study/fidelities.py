@@ -9,11 +9,11 @@ from typing import Any
 
 from sondage.errors import InputError
 from sondage.goals.settings import positive
+from sondage.limits import MAX_FIDELITIES
 from sondage.names import fold, listing, match
 from sondage.study.events import Fidelities
 from sondage.study.ledger import COUNTED, Ledger, Run
 
-MAX_FIDELITIES = 10
 # The journal keeps run times to the millisecond, and a cost must be above 0.
 SHORTEST_SECONDS = 0.001
 # A fidelity with no timed run is taken to cost this many times the one before it.

@@ -12,12 +12,13 @@ from typing import Any
 from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.goals import Goal, goal_from
+from sondage.limits import MAX_FIDELITIES
 from sondage.names import listing
 from sondage.space import Space
 from sondage.study.events import Event, Inputs, Marked, Outputs
 from sondage.study.ledger import Ledger, Run
 
-MAX_SAMPLES, MAX_CELLS = 4096, 16
+MAX_SAMPLES = 4096
 ABANDONED = "another run of its estimate gave no result"
 # Of several runs at one point, that with the last of these statuses stands for it.
 _PRECEDENCE = ("cancelled", "lost", "blank", "failed", "pending", "done")
@@ -33,8 +34,8 @@ def checked_sizes(given: Any, fidelities: int) -> list[int]:
             f"samples is {given!r}. Give different numbers of points, such as [2, 8, 32]: "
             f"whole numbers up to {MAX_SAMPLES:,}, the largest at least 2."
         )
-    if (cells := len(sizes) * max(fidelities, 1)) > MAX_CELLS:
-        raise InputError(f"The fidelities and samples make {cells} levels; the limit is {MAX_CELLS}. Give fewer.")
+    if (cells := len(sizes) * max(fidelities, 1)) > MAX_FIDELITIES:
+        raise InputError(f"The fidelities and samples make {cells} levels; the limit is {MAX_FIDELITIES}. Give fewer.")
     return sorted(map(int, sizes))
 
 
@@ -95,7 +96,9 @@ class Grid:
         return len(dict(self._points[:size]))
 
     def place(self, inputs: Mapping[str, Any], fidelity: str | None) -> _Key:
-        return (fidelity, *(inputs[name] for name in self.design))
+        # The search may name a design again with its last digit changed.
+        design = (inputs[name] for name in self.design)
+        return (fidelity, *(float(f"{x:.13g}") if isinstance(x, float) else x for x in design))
 
     def groups(self, ledger: Ledger) -> dict[_Key, Group]:
         groups: dict[_Key, Group] = defaultdict(dict)

@@ -107,6 +107,8 @@ def checked_plan(
     space = Space(inputs) if inputs is not None or table is None else _inferred(table, recorded)
     levels, options = checked_fidelities(fidelities), _model_options(recorded, **model)
     _check_names([*space.names, *recorded], [*BOOKKEEPING, *fidelity_columns(levels)])
+    searched = space if samples is None else design_space(space)
+    _check_members(options.get("pool", []), searched)
     if samples is None:
         region = Region(space, rules, table)
         goal.check(space)
@@ -119,12 +121,20 @@ def checked_plan(
     if any(noise.values() if isinstance(noise, dict) else [noise]):
         raise InputError("noise is that of one run, and samples averages many. Leave noise out to learn it, or give 0.")
     try:
-        region = Region(design_space(space), rules, table)
+        region = Region(searched, rules, table)
         on_means.check(region.space)
         region.check()
     except InputError as error:
         raise InputError(f"{error} With samples, the search is over {listing(grid.design)} alone.") from None
     return Plan(region, goal, recorded, int(seed), options, (), levels, grid)
+
+
+def _check_members(pool: Sequence[Any], space: Space) -> None:
+    """A kernel's formula may name inputs."""
+    for member in pool:
+        from sondage.surrogate.choosing import resolved
+
+        resolved(member, space)
 
 
 def _candidate_table(candidates: Any) -> Any:
