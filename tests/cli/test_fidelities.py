@@ -1,10 +1,13 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import sondage as sd
 from tests.cli.table_commands import refusal, saved, sondage
-from tests.study.helpers import TOML, on_disk
+from tests.simulators.test_queues import queued
+from tests.study.helpers import SIMULATOR, TOML, on_disk
 
 BETWEEN = np.array([0.1, 0.3, 0.55, 0.9])
 
@@ -112,3 +115,33 @@ def test_a_study_with_fidelities_by_hand(tmp_path):
     done = sondage("export", lab).table.query("status == 'done'")
     assert done.fidelity.tolist() == ["coupon"] * (len(done) - 1) + ["panel"]
     assert sondage("status", lab, "--json").json["fidelities"]["panel"]["counts"]["done"] == 1
+
+
+@pytest.mark.skipif(os.name != "posix", reason="a job is a POSIX shell script")
+def test_only_the_top_fidelity_goes_to_its_queue_and_is_adopted_from_there(tmp_path):
+    queued(tmp_path)
+    levels = """
+        [fidelities.coarse]
+        cost = 1
+        values.bias = 1
+
+        [fidelities.fine]
+        cost = 3
+        values.bias = 0
+        queue = { submit = ["./submit"], status = ["./status"], cancel = ["./cancel"], poll = 0.2 }
+    """
+    on_disk(tmp_path, TOML + SIMULATOR + levels)
+    (tmp_path / "solver.py").write_text('print("y =", {{a}} + {{b}} + {{bias}})')
+    (tmp_path / "hold").touch()
+    try:
+        for _ in range(2):
+            sondage("run", tmp_path, "--budget", 9, "--workers", 9, "--once")
+            jobs = [run.handle for run in sd.Study.open(tmp_path).pending if run.fidelity == "fine"]
+            assert sorted(jobs) == sorted(os.listdir(tmp_path / "jobs")) != []
+    finally:
+        (tmp_path / "hold").unlink()
+    assert sondage("run", tmp_path, "--budget", 9, "--workers", 9, "--json").json["spent"] <= 9
+    runs = sd.Study.open(tmp_path).runs
+    assert set(runs.fidelity) == {"coarse", "fine"}
+    assert (runs.y - runs.a - runs.b).tolist() == pytest.approx((runs.fidelity == "coarse").astype(int).tolist())
+    assert not list(tmp_path.glob("runs/*.1"))

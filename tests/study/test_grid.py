@@ -77,7 +77,7 @@ def test_more_samples_reuse_the_runs_that_a_design_has(tmp_path):
     quick(samples=4, **options).run(response, 50, progress=False)
     study = quick(samples=16, **options)
     assert "no complete estimate: runs 1, 2, 3, 4" in str(study.status())
-    study.run(response, 50, workers=2, progress=False)
+    study.run(response, 50, progress=False)
     assert statuses(study) == ["done"] * 16
     assert estimates(study)[0].outputs["y"] == pytest.approx(0.75**2)
 

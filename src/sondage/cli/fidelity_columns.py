@@ -6,10 +6,10 @@ import pandas as pd
 
 from sondage.errors import InputError
 from sondage.limits import MAX_FIDELITIES
-from sondage.names import find, fold, listing, match
+from sondage.names import fold, listing, match
 from sondage.space.columns import as_number
 from sondage.study.events import Fidelities
-from sondage.study.fidelities import checked_fidelities
+from sondage.study.fidelities import checked_fidelities, fidelity_named
 from sondage.tables import labels
 from sondage.tables.inputs import is_fidelity
 
@@ -51,9 +51,8 @@ def fidelity_column(rows: pd.DataFrame, column: str | None, listed: str | None) 
     levels = _listed(listed) if listed else dict.fromkeys(_evident_order(cells, column))
     names = {}
     for line, text in cells.drop_duplicates().items():
-        alike = [name for name in levels if as_number(name) == as_number(text) is not None]
         try:
-            names[text] = find(text, levels) or next(iter(alike), None) or match(text, levels, "fidelity")
+            names[text] = fidelity_named(text, levels)
         except InputError as error:
             raise InputError(f"Line {line}, column {column!r}: {error}") from None
     return FidelityColumn(column, cells.map(names), levels) if len(levels) > 1 else None

@@ -12,8 +12,10 @@ import sondage as sd
 from sondage.arrays import Array, Mask
 from sondage.cli.printing import counted, lines, note, print_json
 from sondage.cli.runs import naming, read
-from sondage.names import find, fold, listing, match
+from sondage.names import find, fold, listing
 from sondage.space import Choice
+from sondage.space.inputs import label_key
+from sondage.study.fidelities import fidelity_named
 from sondage.surrogate.fields import FieldSurrogate
 from sondage.surrogate.model import Surrogate
 from sondage.tables import labels, numbers, write_csv
@@ -50,16 +52,16 @@ def _points(model: Model, table: pd.DataFrame) -> pd.DataFrame:
 
 def _comparable(model: Model, fidelity: str | None, table: pd.DataFrame) -> Mask:
     """The rows whose results are of the fidelity that is predicted, as far as the table says."""
-    same = np.ones(len(table), bool)
-    if model.fidelities:
-        known = list(map(str, model.fidelities))
-        predicted = known[-1] if fidelity is None else match(fidelity, known, "fidelity")
-        note(f"Every row is predicted at the fidelity {predicted}; --fidelity chooses among {listing(known)}.")
-        # The model does not know the column's name, so it is known by what it holds.
-        for column in (name for name in table.columns if not find(name, model.inputs)):
-            if is_fidelity(column) or set(map(fold, labels(table.head(ROWS_JUDGED), column))) <= set(map(fold, known)):
-                same &= np.array([fold(text) == fold(predicted) for text in labels(table, column)], bool)
+    same, known = np.ones(len(table), bool), {label_key(name) for name in model.fidelities}
+    # The model does not know the column's name, so it is known by what it holds.
+    for column in (name for name in table.columns if known and not find(name, model.inputs)):
+        if is_fidelity(column) or set(_keys(table.head(ROWS_JUDGED), column)) <= known:
+            same &= np.array([key == label_key(fidelity) for key in _keys(table, column)], bool)
     return same
+
+
+def _keys(table: pd.DataFrame, column: str) -> list[float | str]:
+    return list(map(label_key, labels(table, column)))
 
 
 def _compare(outputs: list[str], table: pd.DataFrame, mean: Array) -> None:
@@ -87,6 +89,9 @@ def predict_table(
         raise sd.InputError(f"{saved} was fitted at one fidelity. Leave --fidelity out.")
     with naming(path):
         points = _points(model, table)
+    if known := list(map(str, model.fidelities)):
+        fidelity = known[-1] if fidelity is None else fidelity_named(fidelity, known)
+        note(f"Every row is predicted at the fidelity {fidelity}; --fidelity chooses among {listing(known)}.")
     comparable = _comparable(model, fidelity, table)
     with naming(path):
         prediction = model.predict(points, noise=noise, fidelity=fidelity)

@@ -40,7 +40,7 @@ def tell_run(study: Study, run_id: int, words: Sequence[str], correct: bool, dec
         typed, equals, text = word.partition("=")
         if not equals or not typed:
             raise InputError(f"{word!r} is not NAME=VALUE. Write it as {known[0]}=1.5, with no spaces.")
-        name = find(typed, [*known, *asked, *further, FIDELITY]) or typed
+        name = find(typed, dict.fromkeys([*known, *asked, *further, FIDELITY])) or typed
         if name in settings | results | details:
             raise InputError(f"{name} is given twice. Give it once.")
         is_detail = name in (*further, FIDELITY) and name not in (*known, *asked)

@@ -1,6 +1,6 @@
 """A study's fidelities as the user gives them, and what its runs cost."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from itertools import pairwise
@@ -10,7 +10,8 @@ from typing import Any
 from sondage.errors import InputError
 from sondage.goals.settings import positive
 from sondage.limits import MAX_FIDELITIES
-from sondage.names import fold, listing, match
+from sondage.names import listing, match
+from sondage.space.inputs import label_key
 from sondage.study.events import Fidelities
 from sondage.study.ledger import COUNTED, Ledger, Run
 
@@ -32,7 +33,7 @@ def checked_fidelities(given: Any) -> Fidelities:
     for name in given:
         if not isinstance(name, str) or not name or name != name.strip():
             raise InputError(f"{name!r} is no name for a fidelity. Give some text, with no spaces around it.")
-        if [fold(str(other)) for other in given].count(fold(name)) > 1:
+        if list(map(label_key, given)).count(label_key(name)) > 1:
             raise InputError(f"The fidelity {name!r} is listed twice. Give each a name of its own.")
     uncosted = [name for name in given if not isinstance(given, Mapping) or given[name] is None]
     if len(uncosted) == len(given):
@@ -52,7 +53,9 @@ def checked_fidelities(given: Any) -> Fidelities:
 def fidelity_named(name: object, known: Collection[str]) -> str:
     if not known:
         raise InputError(f"The fidelity {name!r} is given, but the study has none. List them where it is defined.")
-    return match(str(name), known, "fidelity")
+    # A table's reader turns the name 0.50 into the number 0.5.
+    alike = (other for other in known if label_key(other) == label_key(name))
+    return next(alike, None) or match(str(name), known, "fidelity")
 
 
 def are_timed(fidelities: Fidelities) -> bool:
@@ -102,7 +105,10 @@ class Prices:
         return self.each.get(run.fidelity, Decimal(0))
 
     def total(self, runs: Iterable[Run]) -> Decimal:
-        return sum(map(self.of, runs), Decimal(0))
+        if self.are_timed:
+            return sum(map(self.of, runs), Decimal(0))
+        counts = Counter([run.fidelity for run in runs])
+        return sum((cost * counts[name] for name, cost in self.each.items()), Decimal(0))
 
 
 def _mean_seconds(ledger: Ledger, names: Collection[str]) -> dict[str, float]:

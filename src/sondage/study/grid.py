@@ -64,6 +64,10 @@ def design_space(space: Space) -> Space:
     )
 
 
+def _is_abandoned(run: Run) -> bool:
+    return run.status == "cancelled" and run.reason == ABANDONED
+
+
 class Grid:
     def __init__(self, space: Space, sizes: Sequence[int]) -> None:
         self.space, self.sizes = space, list(sizes)
@@ -139,15 +143,16 @@ class Grid:
         """Cancel a driver's waiting runs that can complete no estimate, and bring them back once they can."""
         events: list[Event] = []
         for group in self.groups(ledger).values() if ledger.having("failed", "lost", "cancelled") else ():
-            judged = set[int]()
+            judged = set(going)  # A run goes by the smallest estimate that needs it.
             for size in self.sizes:
-                runs = {run.id: run for run in self._members(group, size)}
-                statuses = {run.status for run in runs.values()}
-                is_spoilt = not statuses.isdisjoint(["failed", "lost", "blank"])
-                for run in (run for run in runs.values() if run.driven and run.id not in judged | going):
+                members = self._members(group, size)
+                is_spoilt = any(run.status in ("failed", "lost", "blank") for run in members)
+                is_mended = sum(run.status == "done" or _is_abandoned(run) for run in members) == size
+                runs = {run.id: run for run in members if run.driven and run.id not in judged}
+                for run in runs.values():
                     if is_spoilt and run.status == "pending" and not run.failed_before:
                         events.append(Marked(id=run.id, status="cancelled", reason=ABANDONED))
-                    elif run.status == "cancelled" and run.reason == ABANDONED and statuses <= {"done", "cancelled"}:
+                    elif is_mended and _is_abandoned(run):
                         events.append(Marked(id=run.id, status="pending"))
                 judged.update(runs)
         return events

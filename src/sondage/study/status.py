@@ -105,7 +105,8 @@ class Status:
             return "More runs need wider bounds, finer steps or more candidates."
         if found.enough:
             return f"More runs are not worthwhile: {found.enough}."
-        if found.runs < RUNS_PER_INPUT * len(self.inputs):
+        by_level = [*self.estimates.values()] or [level["counts"]["done"] for level in self.fidelities.values()]
+        if found.runs < RUNS_PER_INPUT * len(self.inputs) or (by_level and by_level[-1] < len(self.inputs) + 3):
             return "More runs are worthwhile: with so few, the figures above are rough, and may be optimistic."
         if found.has_rule:
             return "More runs are worthwhile: the goal's stopping rule is not met yet."
@@ -124,7 +125,7 @@ def _counts_in_words(counts: dict[str, int]) -> str:
 def status(core: Core, refresh: bool) -> Status:
     with core.journal.reading() as ledger:
         state, history, definition = _from_ledger(core, ledger), _history(ledger), _definition(ledger)
-    home, done = core.home, state.counts["done"]
+    home, done = core.home, sum(state.estimates.values()) if state.estimates else state.counts["done"]
     state.has_driver = bool(home and home.journal.has_driver())
     try:
         if home and (question := home.question()):
@@ -176,6 +177,8 @@ def _from_ledger(core: Core, ledger: Ledger) -> Status:
         used = {run.id for _, whole, runs in estimates if whole.status in ("done", "pending") for run in runs}
         if unused := [run.id for run in done if run.id not in used]:
             state.notes.append(f"Not fitted, since they are part of no complete estimate: runs {listing(unused)}.")
+        if futile := [run.id for run in ledger.having("pending") if run.id not in used]:
+            state.notes.append(f"Best cancelled, since they can complete no estimate: runs {listing(futile)}.")
     return state
 
 
