@@ -106,7 +106,7 @@ def test_other_refusals(tmp_path):
     before = path.read_text()
     assert "would replace" in refusal("fit", path, "--output", "y", "--save", path)
     assert "folder that exists" in refusal("fit", path, "--output", "y", "--save", tmp_path / "none" / "model")
-    assert "Give one output" in refusal("fit", path, "--output", "y", "--output", "b")
+    assert "Give one, and --ignore" in refusal("suggest", path, "--output", "y", "--output", "b")
     assert "No row has a result for 'z'" in refusal("fit", path, "--output", "z")
     assert "Cannot read" in refusal("fit", tmp_path / "none.csv", "--output", "y")
     assert path.read_text() == before

@@ -144,7 +144,7 @@ def test_a_run_really_made_at_another_fidelity():
     study = two()
     run = next(run for run in study.ask(12, budget=30) if run.fidelity == "fine")
     assert cost_of(study) <= 30
-    with pytest.raises(sd.InputError, match="Unknown fidelity 'course'. Did you mean 'coarse'"):
+    with pytest.raises(sd.InputError, match=r"Unknown fidelity 'course'. Did you mean 'coarse'"):
         study.tell(run.id, 1.0, fidelity="course")
     assert study.tell(run.id, 1.0, fidelity="Coarse").fidelity == "coarse"
     with pytest.raises(sd.InputError, match="fidelity = 'coarse', not 'fine'"):
@@ -177,7 +177,7 @@ def test_times_are_told_for_runs_by_hand():
     study.tell(study.ask()[0].id, 3, fidelity="fine")
     study.tell(3, 3, seconds=900)
     assert study.status().spent == 60 + 60 + 900
-    with pytest.raises(sd.InputError, match="seconds = 900.0, not 9.0"):
+    with pytest.raises(sd.InputError, match=r"seconds = 900.0, not 9.0"):
         study.tell(3, 3, seconds=9)
 
 
@@ -253,7 +253,7 @@ def test_a_changed_fidelity_puts_only_its_own_runs_in_question(tmp_path):
     with_both_levels(tmp_path)
     edit(tmp_path / "study.toml", "bias = 0.5", "bias = 0.7")
     study = sd.Study.open(tmp_path)
-    with pytest.raises(sd.InputError, match="(?s)the value of bias changed at coarse.*only those at coarse"):
+    with pytest.raises(sd.InputError, match=r"(?s)the value of bias changed at coarse.*only those at coarse"):
         study.ask()
     study.old_runs("drop")
     assert statuses(sd.Study.open(tmp_path)) == ["dropped", "done"] * 2

@@ -29,8 +29,8 @@ def fit_runs(runs: Runs, hyperparameters: str, seed: int, save: Path | None, as_
             runs.X[done],
             runs.Y[done] if len(runs.Y.columns) > 1 else runs.y[done],
             noise=runs.noise_of(done),
-            fidelity=column and column.rows[done],
-            fidelities=column and list(column.levels),
+            fidelity=column.rows[done] if column else None,
+            fidelities=list(column.levels) if column else None,
             hyperparameters=how,
             seed=seed,
         )
