@@ -72,6 +72,17 @@ def test_a_large_estimate_yields_the_small_one_and_survives_an_export():
     assert large.outputs["y"] == pytest.approx((runs[0].inputs["a"] - 1.25) ** 2)
 
 
+def test_status_gives_the_top_estimates_own_error_and_the_runs_that_became_futile():
+    study = quick(INPUTS, samples=4)
+    runs = study.ask(2)
+    for run in runs[:4]:
+        study.tell(run.id, run.inputs["load"] ** 2)
+    study.fail(runs[4].id)
+    words = str(study.status())
+    assert f"with half as many, y moves by {abs(study.runs.y[:2].mean() - 1.25):.2g}" in words
+    assert "can complete no estimate: runs 6, 7, 8" in words
+
+
 def test_more_samples_reuse_the_runs_that_a_design_has(tmp_path):
     options = {"inputs": INPUTS, "path": tmp_path, "candidates": [{"a": 0.5}]}
     quick(samples=4, **options).run(response, 50, progress=False)

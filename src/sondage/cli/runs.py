@@ -18,7 +18,7 @@ from sondage.errors import InputError
 from sondage.names import find, fold, listing, match
 from sondage.space.columns import as_number
 from sondage.space.space import default_names
-from sondage.tables import InputChoice, choose_inputs, numbers, read_table
+from sondage.tables import InputChoice, choose_inputs, labels, numbers, read_table
 
 SLOW_ROWS = 3000
 FEWEST_LABELS, MOST_LABELS = 3, 8
@@ -142,6 +142,8 @@ def read_runs(
         finished = np.isfinite(Y.to_numpy()).any(axis=1)
         kept = finished | X.notna().all(axis="columns").to_numpy()
         levels = fidelity_column(table[kept], level_column, fidelities)
+    if level_column and not levels and (only := listing(set(labels(table[kept], level_column)))):
+        roles[level_column] = f"the fidelity: {only} in every row, so answers refer to that"
     later = [
         name for name in table.columns[list(table.columns).index(named[0]) :] if name in X and name not in described
     ]

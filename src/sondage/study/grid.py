@@ -84,7 +84,7 @@ class Grid:
     def _weights(self) -> dict[int, Array]:
         from sondage.study.quadrature import weights
 
-        return {size: weights(self._uniform[:size]) for size in self.sizes}
+        return {size: weights(self._uniform[:size]) for size in {*self.sizes, self.sizes[-1] // 2}}
 
     @cached_property
     def _points(self) -> list[tuple[_Key, Inputs]]:
@@ -129,6 +129,11 @@ class Grid:
     def _means(self, runs: Sequence[Run]) -> Outputs:
         shared = [name for name in runs[0].outputs if all(name in run.outputs for run in runs)]
         return {name: float(self._weights[len(runs)] @ [run.outputs[name] for run in runs]) for name in shared}
+
+    def doubt(self, runs: Sequence[Run]) -> Outputs:
+        """How far the largest estimate, made of these runs, lies from that of the first half of them."""
+        half = self._means(runs[: len(runs) // 2])
+        return {name: abs(mean - half[name]) for name, mean in self._means(runs).items()}
 
     def lacking(self, group: Group, design: Inputs, fidelity: str | None, size: int) -> list[Run]:
         """The runs, as yet without ids, that an estimate still needs. They join the group."""

@@ -14,10 +14,11 @@ from sondage.files import replace_file
 from sondage.names import listing
 from sondage.study.core import Core
 from sondage.study.fidelities import amount
+from sondage.study.grid_status import grid_status
 from sondage.study.home import shown
 from sondage.study.journal_file import PRIVATE
 from sondage.study.ledger import COUNTED, EXHAUSTED, STATUSES, TRIED, Ledger, Run
-from sondage.study.levels import Level, Levels
+from sondage.study.levels import Levels
 from sondage.study.progress import in_words
 
 # Up to this many results, a fit takes about as long as loading the code for it.
@@ -170,15 +171,7 @@ def _from_ledger(core: Core, ledger: Ledger) -> Status:
         fidelities=fidelities,
     )
     if (ledger.setup is None or ledger.setup.samples) and (plan := core.plan(ledger)).grid:
-        estimates = list(plan.grid.estimates(ledger))
-        complete = Counter(Level(run.fidelity, size) for size, run, _ in estimates if run.status == "done")
-        state.estimates = {str(level): complete[level] for level in Levels(plan, prices).costs}
-        state.notes.append(f"Each output is modelled as its mean over {listing(plan.grid.uncertain)}.")
-        used = {run.id for _, whole, runs in estimates if whole.status in ("done", "pending") for run in runs}
-        if unused := [run.id for run in done if run.id not in used]:
-            state.notes.append(f"Not fitted, since they are part of no complete estimate: runs {listing(unused)}.")
-        if futile := [run.id for run in ledger.having("pending") if run.id not in used]:
-            state.notes.append(f"Best cancelled, since they can complete no estimate: runs {listing(futile)}.")
+        state.estimates, state.notes = grid_status(plan.grid, Levels(plan, prices), plan.goal.outputs, ledger)
     return state
 
 
