@@ -104,8 +104,9 @@ def test_a_retry_waits_for_a_budget_that_covers_it():
 @pytest.mark.parametrize("broken", COSTS)
 def test_a_fidelity_that_always_crashes_stops_the_driver_and_is_made_again_once_mended(broken):
     study = two()
-    with pytest.raises(sd.SondageError, match=f"(?s)first runs at the fidelity '{broken}' all failed.*ZeroDivision"):
-        study.run(lambda a, fidelity: pair(a, fidelity) / (fidelity != broken), 40, progress=False)
+    for _ in range(3):
+        with pytest.raises(sd.SondageError, match=f"(?s)first runs at the fidelity '{broken}' all failed.*ZeroDiv"):
+            study.run(lambda a, fidelity: pair(a, fidelity) / (fidelity != broken), 40, progress=False)
     failed = study.runs.query("status == 'failed'")
     assert len(failed) == (5 if broken == "coarse" else 2)
     study.run(pair, float(cost_of(study)), progress=False)

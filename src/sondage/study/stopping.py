@@ -1,5 +1,6 @@
 """When a driver makes no more runs, and what it then says."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -43,14 +44,18 @@ def affordable(waiting: Sequence[Run], prices: Prices, budget: Decimal) -> list[
 
 def hopeless(ledger: Ledger, prices: Prices, budget: Decimal) -> list[str | None]:
     """The fidelities at which the simulator has never succeeded, and has been tried enough."""
-
-    def is_wasteful(fidelity: str | None) -> bool:
-        return fidelity is not None and prices.total(ledger.at(fidelity, "failed")) >= WASTED_SHARE * budget
-
+    if None in prices.each:
+        return [None] if ledger.first_failures.get(None, 0) >= MOST_FIRST_FAILURES else []
+    # Earlier drivers' failures count too, or a driver that cron starts would spend a little more each time.
+    failures = defaultdict(list)
+    for run in ledger.driven("failed", "pending"):
+        if run.status == "failed" or run.failed_before:
+            failures[run.fidelity].append(run)
     return [
         fidelity
-        for fidelity, count in ledger.first_failures.items()
-        if count >= (FEWEST_FIRST_FAILURES if is_wasteful(fidelity) else MOST_FIRST_FAILURES)
+        for fidelity, runs in failures.items()
+        if len(runs) >= (FEWEST_FIRST_FAILURES if prices.total(runs) >= WASTED_SHARE * budget else MOST_FIRST_FAILURES)
+        and not ledger.at(fidelity, "done")
     ]
 
 
@@ -79,12 +84,14 @@ def verdict(plan: Plan, ledger: Ledger, budget: Decimal, reason: str | None) -> 
     elif reason == EXHAUSTED and unspent < levels.costs[levels.top]:
         reason = f"{total} is spent, but for {amount(unspent)}, which buys no useful run"
     given_up = hopeless(ledger, prices, budget)
-    for fidelity in ledger.first_failures:
+    for fidelity in [*given_up, *ledger.first_failures]:
         failed = ledger.at(fidelity, "failed")
         leaves_no_answer = reason and (fidelity == levels.top.fidelity or not ledger.driven("done"))
+        otherwise = " If their inputs are to blame, withdraw them." if fidelity else ""
         if failed and (fidelity in given_up or leaves_no_answer or len(failed) >= MOST_FIRST_FAILURES):
             return f"the first runs{at(fidelity)} all failed", (
                 f"The simulator's first runs{at(fidelity)} all failed ({len(failed)}). Mend it and run again: they are "
-                f"then made again within the same budget.\n{printable(f'Run {failed[-1].id}: {failed[-1].reason}')}"
+                f"then made again within the same budget.{otherwise}\n"
+                f"{printable(f'Run {failed[-1].id}: {failed[-1].reason}')}"
             )
     return reason, None
