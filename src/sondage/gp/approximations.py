@@ -1,3 +1,3 @@
-"""The names that `sd.GP(approximation=...)` takes."""
+"""The names that `sd.GP(approximation=...)` takes. docs/large-data.md says what each suits."""
 
-APPROXIMATIONS = ["exact"]
+APPROXIMATIONS = ["exact", "variational", "fitc", "stochastic", "vecchia", "spectral", "gmrf"]

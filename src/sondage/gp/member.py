@@ -32,16 +32,30 @@ class Data:
     @cached_property
     def sites(self) -> Indices:
         """A label per row that replicates share. Labels follow the inputs' order, not the rows'."""
-        return np.unique(self.X.round(SAME_SITE_DECIMALS) + 0.0, axis=0, return_inverse=True)[1].ravel()
+        labels = np.zeros(len(self), np.intp)
+        # Input by input, since the first few usually tell all rows apart.
+        for column in self.X.T:
+            if labels.max(initial=0) + 1 >= len(self):
+                break
+            values, ranks = np.unique(column.round(SAME_SITE_DECIMALS), return_inverse=True)
+            labels = np.unique(labels * len(values) + ranks, return_inverse=True)[1]
+        return labels
 
     @cached_property
     def neighbourhoods(self) -> Indices:
         """Like `sites`, but also joining runs so close that one is the other's copy, rounded."""
-        first = np.unique(self.sites, return_index=True)[1]
-        pairs = KDTree(self.X[first]).query_pairs(min(1e-4, 0.01 / len(first)), p=np.inf, output_type="ndarray")
+        points = self.X[np.unique(self.sites, return_index=True)[1]]
+        reach = min(1e-4, 0.01 / len(points))
+        # Points that are close are close along any line too, which rules out most of them cheaply.
+        line = np.sqrt(np.arange(2.0, points.shape[1] + 2))
+        places = points @ (line / line.sum())
+        order = places.argsort()
+        close = np.diff(places[order]) <= 1.001 * reach
+        suspects = order[np.append(close, False) | np.append(False, close)]
+        pairs = suspects[KDTree(points[suspects]).query_pairs(reach, p=np.inf, output_type="ndarray")]
         if not len(pairs):
             return self.sites
-        links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(first), len(first)))
+        links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(points), len(points)))
         return np.asarray(connected_components(links, directed=False)[1][self.sites])
 
     def take(self, rows: Indices | slice) -> "Data":

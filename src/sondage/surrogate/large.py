@@ -1,14 +1,218 @@
-"""The default pool for data too large for exact members."""
+"""The default pool for data too large for exact members.
 
-from typing import Any
+Two members between them do what an exact one would. Inducing points average over all the rows, which suits smooth or
+noisy responses. Nearest neighbours follow fine detail. Held-out errors decide which is kept, or how they are mixed.
+"""
 
-from sondage.gp.member import Data
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, cast
+
+import numpy as np
+from scipy.special import ndtri
+
+from sondage.arrays import Array
+from sondage.errors import InputError
+from sondage.gp.approximate.base import Approximate, Updated
+from sondage.gp.approximate.inducing import Inducing, default_points
+from sondage.gp.approximate.progress import report
+from sondage.gp.approximate.search import Search
+from sondage.gp.approximate.vecchia import DEFAULT_NEIGHBOURS, Vecchia
+from sondage.gp.calibrated import Calibrated
+from sondage.gp.member import Data, Member
+from sondage.gp.output_warps import keeps_one_sign, spread
+from sondage.gp.process import Process
+from sondage.gp.replicates import site_count
+from sondage.gp.spec import GP
+from sondage.surrogate import selection, weights
+from sondage.surrogate.dense_selection import default_choice, finalists
+from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool
+
+MOST_EXACT_SITES = 4_000
+ROWS_FOR_REFINING, ROWS_FOR_WEIGHING, ROWS_FOR_A_TRIAL = 1_200, 1_000, 8_000
+# Inducing points cost rows × points², which is kept to about this where the limits allow.
+WORK, FEWEST_POINTS, MOST_POINTS = 1e11, 1000, 2500
+# They are not worth a pass over the rows if a trial leaves this many times the neighbours' squared error.
+HOPELESS = 5
+# Held-out errors are noisy themselves: one more member must lower their sum of squares by this many mean squares.
+SIGNIFICANT = 12.0
+LATENT_WIDENING, LEAST_WIDENING = 1.2, 0.001
+NARROWINGS = np.geomspace(0.25, 1, 15)
+# A held-out error below this share of the results' spread marks a response as smooth and exact.
+SMOOTH_ERROR = 0.01
 
 
 def is_large(data: Data) -> bool:
-    return False
+    return len(data) > MOST_EXACT_SITES and site_count(data) > MOST_EXACT_SITES
 
 
-def large_pool(data: Data, memory: dict[str, Any] | None) -> tuple[Pool, dict[str, Any]]:
-    raise NotImplementedError
+def refuse_sampling(data: Data) -> None:
+    raise InputError(
+        f"hyperparameters='mcmc' needs exact members, and so at most {MOST_EXACT_SITES:,} distinct inputs; these are "
+        f"{site_count(data):,}. Leave it out: so many runs leave little doubt about the hyperparameters."
+    )
+
+
+def widened(member: Calibrated, mean: Array, variance: Array, noise: Array) -> tuple[Array, Array, Array]:
+    """What `held_out` makes of the plain member's, when those are known already."""
+    return *member._moments(mean, variance), member.noise_widening * noise
+
+
+def held_out_head(member: Member, count: int) -> tuple[Array, Array]:
+    """The latent means and variances of the leading rows' measurements, which are all that some members compute."""
+    plain = member.plain if isinstance(member, Calibrated) else member
+    moments = plain.held_out(count) if isinstance(plain, Approximate | Updated) else plain.held_out()
+    mean, variance, noise = widened(member, *moments) if isinstance(member, Calibrated) else moments
+    return mean[:count], (variance + noise)[:count]
+
+
+def errors_of(member: Member, data: Data, count: int = ROWS_FOR_WEIGHING) -> Array:
+    means = member.link.moments(*held_out_head(member, count))[0]
+    return np.asarray((means - data.y[: len(means)]) / spread(data.y)).clip(-1e6, 1e6)
+
+
+def by_held_out(members: Sequence[Member], data: Data, rule: str) -> Array:
+    """Stacking on a sample of the rows. The evidences of different approximations are not on one footing."""
+    if rule == "bayes":
+        raise InputError("weights='bayes' refits exact members row by row. Leave it out, or give weights='stacking'.")
+    return weights.stack(np.transpose([errors_of(member, data) for member in members]), np.zeros(len(members)))
+
+
+def rebuilt(spec: GP, known: Any, variance: float, data: Data, points: int = 0) -> Approximate:
+    """A member of these hyperparameters, with at most so many inducing points, or with none by its neighbours."""
+    search = Search(replace(spec, approximation="fitc" if points else "vecchia"), data, known)
+    process, flexibility = search.process(search.theta, variance), len(search.theta) / site_count(data)
+    if points:
+        return Inducing(process, data, 0.0, flexibility, default_points(process, data, points))
+    return Vecchia(process, data, 0.0, flexibility, DEFAULT_NEIGHBOURS)
+
+
+def inducing_members(processes: list[Process], data: Data, rival: Array) -> list[Approximate]:
+    """The process that inducing points serve best in a trial on part of the rows, unless `rival` errors are far less."""
+    trials = [rebuilt(p.spec, p.hyperparameters, p.variance, data, FEWEST_POINTS) for p in processes]
+    head = data.take(slice(ROWS_FOR_A_TRIAL))
+    squares = [errors_of(trial.posterior(head), data, len(head)) ** 2 for trial in trials]
+    best = int(np.argmin(np.sum(squares, axis=1)))
+    member, most = cast(Inducing, trials[best]), int(np.clip(np.sqrt(WORK / len(data)), FEWEST_POINTS, MOST_POINTS))
+    growth = most / FEWEST_POINTS if len(member.points) == FEWEST_POINTS else 1
+    if squares[best][: len(rival)].sum() > HOPELESS * growth**3 * (rival @ rival):
+        return []
+    process = member.process
+    return [rebuilt(process.spec, process.hyperparameters, process.variance, data, most) if growth > 1 else member]
+
+
+class Checked:
+    """A member with its predictions of some held-out rows, and error bars that hold 95% of them."""
+
+    def __init__(self, plain: Approximate) -> None:
+        data, self.moments = plain.data, plain.held_out(ROWS_FOR_WEIGHING)
+        (mean, variance, noise), self.y = self.moments, data.y[:ROWS_FOR_WEIGHING]
+        scores = (plain.link.latent(self.y) - mean) ** 2 / (variance + noise)
+        factor = noise_factor = max(float(np.quantile(scores, 0.95) / ndtri(0.975) ** 2), LEAST_WIDENING)
+        if data.noise is not None:
+            # Given noise is kept, so the rest makes up the difference, as far as it can be told from that noise.
+            share = float(np.mean(variance / (variance + noise)))
+            factor, noise_factor = max(1 + (factor - 1) / max(share, 0.3), min(factor, 0.5)), 1.0
+        self.member = replace(Calibrated.around(plain, data, factor), noise_widening=noise_factor)
+        means = plain.link.moments(*self.measurements(self.member))[0]
+        self.errors = ((means - self.y) / spread(data.y)).clip(-1e6, 1e6)
+
+    def measurements(self, member: Calibrated) -> tuple[Array, Array]:
+        mean, variance, noise = widened(member, *self.moments)
+        return mean, variance + noise
+
+
+def narrowed(checked: list[Checked], shares: Array, data: Data) -> list[Calibrated]:
+    """Members' disagreement widens a mixture, so their own error bars give way to it."""
+    for factor in NARROWINGS:
+        noise_factor = factor if data.noise is None else 1.0
+        members = [
+            replace(
+                c.member, widening=factor * c.member.widening, noise_widening=noise_factor * c.member.noise_widening
+            )
+            for c in checked
+        ]
+        means, variances = np.swapaxes([c.measurements(m) for c, m in zip(checked, members, strict=True)], 0, 1)
+        levels = Mixture(shares, [member.link for member in members], means, variances).cdf(checked[0].y)
+        if np.mean(abs(levels - 0.5) <= 0.475) >= 0.95:
+            break
+    # Held-out measurements say little of the doubt that lies under their noise.
+    return [replace(member, widening=LATENT_WIDENING * member.widening) for member in members]
+
+
+def worth_keeping(errors: Array) -> tuple[list[int], Array]:
+    """Members are dropped, from the last, unless the stack is clearly worse without them."""
+
+    def stacked(kept: list[int]) -> tuple[Array, float]:
+        shares = weights.stack(errors[:, kept], np.zeros(len(kept)))
+        return shares, float(np.mean((errors[:, kept] @ shares) ** 2))
+
+    kept = list(range(errors.shape[1]))
+    for j in reversed(kept.copy()):
+        others = [i for i in kept if i != j]
+        if others and stacked(others)[1] <= stacked(kept)[1] * (1 + SIGNIFICANT / len(errors)):
+            kept = others
+    return kept, stacked(kept)[0]
+
+
+def searched_afresh(data: Data) -> tuple[list[Calibrated], Array]:
+    default = default_choice(data)
+    local = finalists(data, default)
+    checked = list(map(Checked, local))
+    rival = min((each.errors for each in checked), key=np.std)
+    if 0 < rival.std() < SMOOTH_ERROR:
+        # Patches are too small to show how much a very smooth response can gain from distant runs.
+        report("Refining the kernel", 0)
+        default = default.refined(data.take(slice(ROWS_FOR_REFINING)))
+    # Inducing points come first: they are smooth, quick to ask, and gain most from more rows.
+    checked = [*map(Checked, inducing_members([default.process, local[0].process], data, rival)), *checked]
+    kept, shares = worth_keeping(np.transpose([each.errors for each in checked]))
+    return narrowed([checked[j] for j in kept], shares, data), shares
+
+
+def remembered(member: Calibrated) -> dict[str, Any]:
+    plain: Any = member.plain
+    points = len(plain.points) if isinstance(plain, Inducing) else 0
+    values = {"hyperparameters": plain.process.hyperparameters, "variance": plain.process.variance, "points": points}
+    return {"spec": asdict(plain.spec), **values, "widenings": [member.widening, member.noise_widening]}
+
+
+def recalled(known: dict[str, Any], data: Data) -> Calibrated:
+    member = rebuilt(GP(**known["spec"]), known["hyperparameters"], known["variance"], data, known["points"])
+    widening, noise_widening = known["widenings"]
+    return replace(Calibrated.around(member.posterior(data), data, widening), noise_widening=noise_widening)
+
+
+def note(members: Sequence[Calibrated], data: Data) -> str:
+    ways = dict.fromkeys(
+        f"{len(member.plain.points):,} inducing points"
+        if isinstance(member.plain, Inducing)
+        else f"each point's {DEFAULT_NEIGHBOURS} nearest runs"
+        for member in members
+    )
+    return (
+        f"With {site_count(data):,} distinct inputs, more than {MOST_EXACT_SITES:,}, the members are approximate: "
+        f"they use {' and '.join(ways)}."
+    )
+
+
+def large_pool(data: Data, memory: dict[str, Any] | None, rule: object = "auto") -> tuple[Pool, dict[str, Any]]:
+    """`memory` is from a fit to fewer of the runs. Its choices stand until the runs have grown by a good share."""
+    if rule not in ("auto", "stacking"):
+        raise InputError(
+            f"weights={rule!r} is for exact members, and so for at most {MOST_EXACT_SITES:,} distinct inputs; these "
+            f"are {site_count(data):,}. Leave weights out."
+        )
+    last = (memory or {}).get("large")
+    logarithmic = last and any(known["spec"]["output_warp"] == "log" for known in last["members"])
+    if (
+        last
+        and last["searched"] <= len(data) < selection.GROWTH_BETWEEN_SEARCHES * last["searched"]
+        and (keeps_one_sign(data.y) or not logarithmic)
+    ):
+        members, shares = [recalled(known, data) for known in last["members"]], np.array(last["weights"])
+    else:
+        members, shares = searched_afresh(data)
+        last = {"searched": len(data), "members": list(map(remembered, members)), "weights": shares.tolist()}
+    return Pool(members, shares, data, {"note": note(members, data)}), {"searched": 0, "large": last}
