@@ -141,7 +141,7 @@ def test_the_variational_bound_lies_below_the_likelihood_and_rises_with_points(s
 
 def test_minibatches_climb_the_bound_from_a_poor_start():
     data = surface(3000)
-    search = Search(GP(approximation="stochastic"), data, {"nugget": [-2.0]})
+    search = Search(GP("squared_exponential", approximation="stochastic"), data, {"nugget": [-4.0]})
     bound, start = Bound(search, data, data.X[:50]), search.theta
     reached = bound(climbed(search, bound.points)).value
     search.run(bound, len(data), 60)

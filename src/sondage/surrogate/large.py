@@ -89,7 +89,7 @@ def rebuilt(spec: GP, known: Any, variance: float, data: Data, points: int = 0) 
 
 
 def inducing_members(processes: list[Process], data: Data, rival: Array) -> list[Approximate]:
-    """The process that inducing points serve best in a trial on part of the rows, unless `rival` errors are far less."""
+    """The process that inducing points serve best in a trial on some rows, unless `rival` errors are far less."""
     trials = [rebuilt(p.spec, p.hyperparameters, p.variance, data, FEWEST_POINTS) for p in processes]
     head = data.take(slice(ROWS_FOR_A_TRIAL))
     squares = [errors_of(trial.posterior(head), data, len(head)) ** 2 for trial in trials]
