@@ -1,5 +1,6 @@
 """Finding an exact GP's hyperparameters: the most likely ones under weak priors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import log, sqrt
@@ -7,12 +8,16 @@ from math import log, sqrt
 import numpy as np
 
 from sondage.arrays import Array
+from sondage.gp.boundary_doubt import with_doubt
 from sondage.gp.descent import Minimum, descend, guessed_curvature
 from sondage.gp.exact import ExactGP
 from sondage.gp.likelihood import NUGGET, Form, Likelihood
 from sondage.gp.member import Data
 from sondage.gp.output_warps import spread
 from sondage.gp.process import Hyperparameters, Process
+from sondage.gp.openings import has_many_peaks, openings
+from sondage.gp.replicates import leading, site_count
+from sondage.gp.formulas import terms
 from sondage.gp.spec import GP
 from sondage.gp.trends import Trend
 
@@ -45,7 +50,9 @@ class Estimate:
         return estimate(self.process.spec, data, self.process.hyperparameters, effort, self)
 
     def posterior(self, data: Data) -> ExactGP:
-        return ExactGP.build(self.process, data, self.log_evidence, self.flexibility)
+        member = ExactGP.build(self.process, data, self.log_evidence, self.flexibility)
+        process = with_doubt(member)
+        return member if process is self.process else ExactGP.build(process, data, self.log_evidence, self.flexibility)
 
 
 def start(form: Form, known: Hyperparameters) -> Array:
@@ -72,32 +79,49 @@ def other_peak(found: Minimum, known: Hyperparameters, earlier: Estimate | None,
     return {NUGGET: [INTERPOLATING]} if nugget > -2 and rows <= ROWS_FOR_SECOND_LOOK else None
 
 
+def searched_part(spec: GP, data: Data) -> Data:
+    gaps = sum(len(term.inputs) or data.X.shape[1] for term in terms(spec.formula))
+    return leading(data, min(MOST_SEARCH_ROWS, int(sqrt(2 * MOST_GAPS / gaps))))
+
+
+def best_of_race(search: Callable[..., Minimum], starts: list[Array], curvature: Array, steps: int) -> Minimum:
+    """Every start gets a few steps, and ever fewer of them go on for more."""
+    runners = [search(theta, curvature, most=steps // 7) for theta in starts]
+    for count, most in ((3, steps // 3), (1, 2 * steps)):
+        leaders = sorted(runners, key=lambda found: found.value)[:count]
+        runners = [search(found.theta, found.curvature, most=most) for found in leaders]
+    return runners[0]
+
+
 def estimate(
     spec: GP, data: Data, known: Hyperparameters | None = None, effort: float = 1.0, earlier: Estimate | None = None
 ) -> Estimate:
-    """Fits to the leading rows if there are too many, so `data` should be in random order. Effort 0 keeps `known`."""
-    form = Form(spec, data)
-    searched = data.take(slice(min(MOST_SEARCH_ROWS, int(sqrt(2 * MOST_GAPS / data.X.shape[1])))))
-    rows, sites, count = len(searched), searched.sites.max() + 1, len(form.prior)
+    """Fits to the leading sites if there are too many, so `data` should be in random order. Effort 0 keeps `known`."""
+    form, searched = Form(spec, data), searched_part(spec, data)
+    rows, sites, count = len(searched), site_count(searched), len(form.prior)
     if sites < FEWEST_SITES or np.ptp(searched.y) == 0:
         return _from_prior(form, data)
-    if known is None and rows > ROWS_FOR_COLD_SEARCH:
-        return estimate(spec, searched.take(slice(rows // 3)), None, effort).refined(data, effort)
+    if known is None and sites > ROWS_FOR_COLD_SEARCH * (3 if has_many_peaks(form) else 1):
+        return estimate(spec, leading(searched, sites // 3), None, effort).refined(data, effort)
     likelihood = Likelihood(form, searched)
     carried = earlier.curvature if earlier else None
-    curvature = guessed_curvature(form.prior, rows) if carried is None or len(carried) != count else 2 * carried
-    tolerance, steps = 0.03 * max(rows / 50, 1) ** 1.5 / max(effort, 0.1) ** 2, int(effort * min(70, 700 / sqrt(rows)))
+    curvature = guessed_curvature(form.prior, sites) if carried is None or len(carried) != count else 2 * carried
+    tolerance, steps = 0.03 * max(sites / 50, 1) ** 1.5 / max(effort, 0.1) ** 2, int(effort * min(70, 700 / sqrt(sites)))
     search, known = partial(descend, likelihood, form.prior, tolerance=tolerance, most=steps), known or {}
-    best = search(start(form, {NUGGET: [SMOOTHING]} | known), curvature)
-    if NUGGET in form.parts and (other := other_peak(best, known, earlier, rows)):
-        best = min(best, search(start(form, other), guessed_curvature(form.prior, rows)), key=lambda m: m.value)
+    theta = start(form, {NUGGET: [SMOOTHING]} | known)
+    if has_many_peaks(form) and next(iter(form.parts)) not in known:
+        best = best_of_race(search, openings(form, searched, theta, known.get("structure joint")), curvature, steps)
+    else:
+        best = search(theta, curvature)
+        if NUGGET in form.parts and (other := other_peak(best, known, earlier, rows)):
+            best = min(best, search(start(form, other), guessed_curvature(form.prior, sites)), key=lambda m: m.value)
     # Per row, a restricted likelihood is comparable between trends.
     evidence = -(best.value + EVIDENCE_PER_HYPERPARAMETER * count) * rows / likelihood.freedom
-    process = _process(form, data, best.theta, best.variance)
+    process = process_at(form, data, best.theta, best.variance)
     return Estimate(process, float(evidence), float(count / sites), best.curvature, best.value / rows)
 
 
-def _process(form: Form, data: Data, theta: Array, variance: float) -> Process:
+def process_at(form: Form, data: Data, theta: Array, variance: float) -> Process:
     hyperparameters = {name: theta[part].tolist() for name, part in form.parts.items()}
     link, trend = form.output_warp.link(form.split(theta)[2]), Trend.supported(form.spec.trend, data)
     return Process(form.spec, data.categorical, form.frame, hyperparameters, link, trend, variance, form.noise_field)
@@ -115,4 +139,4 @@ def _from_prior(form: Form, data: Data) -> Estimate:
         theta[-1] = log(max(scatter / variance, 1e-8))
     elif data.noise.any():
         theta[-1] = log(variance)
-    return Estimate(_process(form, data, theta, variance), 0.0, 0.0)
+    return Estimate(process_at(form, data, theta, variance), 0.0, 0.0)

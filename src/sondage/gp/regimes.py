@@ -36,60 +36,51 @@ class Boundary:
         columns = self._columns(X, categorical)
         return (columns @ self.first) * (columns @ self.second)
 
-    def slopes(self, weights: Array, X: Array, categorical: Mask) -> Array:
-        form = (self.first * weights) @ self.second.T
-        return np.asarray((self._columns(X, categorical) @ (form + form.T))[:, 1:] * 2 * ~categorical)
+    def pull(self, by_term: Array, X: Array, categorical: Mask) -> Array:
+        columns = self._columns(X, categorical)
+        by_column = (by_term * (columns @ self.second)) @ self.first.T + (by_term * (columns @ self.first)) @ self.second.T
+        return np.asarray(by_column[:, 1:] * 2 * ~categorical)
 
 
 class Regimes(Uneven):
-    """θ = each regime's log ℓ; the log shares of f₁, f₂ and the jump; the log steepness; the quadratic's weights."""
+    """θ = each regime's log ℓ; the log shares of f₁, f₂ and the jump; the log steepness; the quadratic's weights.
+
+    Given the weights of several boundaries, one after another, the kernel is the mean of their kernels.
+    """
 
     def __init__(self, profile: Profile, inputs: int, bounds: tuple[float, float]) -> None:
         self.joint, self.boundary = Joint(profile, inputs, bounds), Boundary(inputs)
         shares, steepness = Prior.of(3, 0, 4, -16, 16), Prior.of(1, log(20), 1.5, 0, 8)
-        priors = (
-            self.joint.prior,
-            self.joint.prior,
-            shares,
-            steepness,
-            Prior.of(len(self.boundary.curved), 0, 0.7, -8, 8),
-        )
+        weights = Prior.of(len(self.boundary.curved), 0, 0.7, -8, 8)
+        priors = self.joint.prior, self.joint.prior, shares, steepness, weights
         self.prior, self.parts = Prior.join(*priors), slices(*priors)
 
+    def weights(self, theta: Array) -> Array:
+        """(boundaries, terms), the steepness included."""
+        return np.asarray(np.exp(theta[self.parts[3]]) * theta[self.parts[4].start :].reshape(-1, len(self.boundary.curved)))
+
     def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
-        *lengths, log_odds, log_steepness, weights = (theta[part] for part in self.parts)
-        shares, steepness = np.exp(log_odds) / np.exp(log_odds).sum(), np.exp(log_steepness[0])
-        weights, points = steepness * weights, [pairs.A] if pairs.A is pairs.B else [pairs.A, pairs.B]
-        terms = [self.boundary(X, pairs.categorical) for X in points]
-        levels = [(each @ weights)[:, None] for each in terms]
-        # Each of the three parts has one factor per point: s, 1 − s and s − ½.
-        factors = [(expit(level), expit(-level), 0.5 * np.tanh(0.5 * level)) for level in levels]
-        gates = [pairs.inner(a, b) for a, b in zip(factors[0], factors[-1], strict=True)]
-        inner = [self.joint(each, pairs) for each in lengths]
-        parts = [gates[0] * inner[0][0], gates[1] * inner[1][0], gates[2]]
-        K = shares[0] * parts[0] + shares[1] * parts[1] + shares[2] * parts[2]
+        odds, weights, kinds = np.exp(theta[self.parts[2]]), self.weights(theta), pairs.categorical
+        shares, points = odds / odds.sum(), [pairs.A] if pairs.A is pairs.B else [pairs.A, pairs.B]
+        scales, terms = shares / len(weights), [self.boundary(X, kinds) for X in points]
+        # Each of the three parts has its factor at each point: s, 1 − s and s − ½.
+        factors = [(expit(level), expit(-level), expit(level) - 0.5) for level in (each @ weights.T for each in terms)]
+        gates = [pairs.inner(scale * a, b) for scale, a, b in zip(scales, factors[0], factors[-1], strict=True)]
+        (first, pull_first), (second, pull_second) = (self.joint(theta[part], pairs) for part in self.parts[:2])
+        parts = [gates[0] * first, gates[1] * second, gates[2]]
 
         def pullback(W: Array, asked: bool) -> Pulled:
-            pulled = [
-                pull(W * gate * share, asked) for (_, pull), gate, share in zip(inner, gates, shares, strict=False)
-            ]
-            by_gates = W * inner[0][0], W * inner[1][0], W
-            by_factor = [pairs.pull_inner(*each) for each in zip(by_gates, factors[0], factors[-1], strict=True)]
-            by_level = [
-                (shares[0] * by_factor[0][i] - shares[1] * by_factor[1][i] + shares[2] * by_factor[2][i]) * s * rest
-                for i, (s, rest, _) in enumerate([factors[0], factors[-1]])
-            ]
-            by_weight = by_level[0][:, 0] @ terms[0] + by_level[1][:, 0] @ terms[-1]
+            by_first, by_second = pull_first(W * gates[0], asked), pull_second(W * gates[1], asked)
+            by_gates = scales[0] * W * first, -scales[1] * W * second, scales[2] * W
+            by_sides = [pairs.pull_inner(*each) for each in zip(by_gates, factors[0], factors[-1], strict=True)]
+            by_levels = [sum(by[end] for by in by_sides) * factors[end][0] * factors[end][1] for end in (0, -1)]
+            by_weight = by_levels[0].T @ terms[0] + by_levels[1].T @ terms[-1]
             by_share = np.array([np.vdot(part, W) for part in parts])
-            by_odds = shares * (by_share - shares @ by_share)
-            by_theta = np.concatenate(
-                [pulled[0][0], pulled[1][0], by_odds, [by_weight @ weights], steepness * by_weight]
-            )
+            by_boundary = np.append(np.vdot(by_weight, weights), np.exp(theta[self.parts[3]]) * by_weight)
+            by_theta = np.concatenate([by_first[0], by_second[0], by_share - shares * by_share.sum(), by_boundary])
             if not asked:
                 return by_theta, NOT_ASKED
-            slopes = [self.boundary.slopes(weights, X, pairs.categorical) for X in points]
-            return by_theta, pulled[0][1] + pulled[1][1] + pairs.moved(
-                by_level[0] * slopes[0], by_level[1] * slopes[-1]
-            )
+            by_ends = [self.boundary.pull(by_levels[end] @ weights, points[end], kinds) for end in (0, -1)]
+            return by_theta, by_first[1] + by_second[1] + pairs.moved(*by_ends)
 
-        return K, pullback
+        return parts[0] + parts[1] + parts[2], pullback
