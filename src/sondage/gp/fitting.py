@@ -11,13 +11,13 @@ from sondage.arrays import Array
 from sondage.gp.boundary_doubt import with_doubt
 from sondage.gp.descent import Minimum, descend, guessed_curvature
 from sondage.gp.exact import ExactGP
+from sondage.gp.formulas import terms
 from sondage.gp.likelihood import NUGGET, Form, Likelihood
 from sondage.gp.member import Data
+from sondage.gp.openings import has_many_peaks, openings
 from sondage.gp.output_warps import spread
 from sondage.gp.process import Hyperparameters, Process
-from sondage.gp.openings import has_many_peaks, openings
 from sondage.gp.replicates import leading, site_count
-from sondage.gp.formulas import terms
 from sondage.gp.spec import GP
 from sondage.gp.trends import Trend
 
@@ -44,6 +44,10 @@ class Estimate:
     @property
     def spec(self) -> GP:
         return self.process.spec
+
+    @property
+    def theta(self) -> Array:
+        return np.concatenate([*self.process.hyperparameters.values()])
 
     def refined(self, data: Data, effort: float = 1.0) -> "Estimate":
         """The estimate from about three times the rows."""
@@ -79,6 +83,10 @@ def other_peak(found: Minimum, known: Hyperparameters, earlier: Estimate | None,
     return {NUGGET: [INTERPOLATING]} if nugget > -2 and rows <= ROWS_FOR_SECOND_LOOK else None
 
 
+def says_nothing(data: Data) -> bool:
+    return site_count(data) < FEWEST_SITES or not np.ptp(data.y)
+
+
 def searched_part(spec: GP, data: Data) -> Data:
     gaps = sum(len(term.inputs) or data.X.shape[1] for term in terms(spec.formula))
     return leading(data, min(MOST_SEARCH_ROWS, int(sqrt(2 * MOST_GAPS / gaps))))
@@ -99,14 +107,17 @@ def estimate(
     """Fits to the leading sites if there are too many, so `data` should be in random order. Effort 0 keeps `known`."""
     form, searched = Form(spec, data), searched_part(spec, data)
     rows, sites, count = len(searched), site_count(searched), len(form.prior)
-    if sites < FEWEST_SITES or np.ptp(searched.y) == 0:
+    if says_nothing(searched):
         return _from_prior(form, data)
     if known is None and sites > ROWS_FOR_COLD_SEARCH * (3 if has_many_peaks(form) else 1):
         return estimate(spec, leading(searched, sites // 3), None, effort).refined(data, effort)
     likelihood = Likelihood(form, searched)
     carried = earlier.curvature if earlier else None
     curvature = guessed_curvature(form.prior, sites) if carried is None or len(carried) != count else 2 * carried
-    tolerance, steps = 0.03 * max(sites / 50, 1) ** 1.5 / max(effort, 0.1) ** 2, int(effort * min(70, 700 / sqrt(sites)))
+    tolerance, steps = (
+        0.03 * max(sites / 50, 1) ** 1.5 / max(effort, 0.1) ** 2,
+        int(effort * min(70, 700 / sqrt(sites))),
+    )
     search, known = partial(descend, likelihood, form.prior, tolerance=tolerance, most=steps), known or {}
     theta = start(form, {NUGGET: [SMOOTHING]} | known)
     if has_many_peaks(form) and next(iter(form.parts)) not in known:

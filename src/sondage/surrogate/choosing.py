@@ -1,16 +1,17 @@
 """One weighted pool for one set of results, from the user's members or the default ones."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from sondage.arrays import Array
 from sondage.errors import InputError
-from sondage.gp.fitting import Estimate
+from sondage.gp.cliques import groups_of
+from sondage.gp.draws import refuse_too_many
 from sondage.gp.formulas import POSITION, Formula, Operation, Term, rewritten
-from sondage.gp.kinds import fitted
+from sondage.gp.kinds import Fitted, draws_of
 from sondage.gp.member import Data, Member
 from sondage.gp.output_warps import keeps_one_sign
 from sondage.gp.spec import GP
@@ -23,6 +24,7 @@ from sondage.surrogate.results import Results
 
 RULES = ["auto", "bayes", "evidence", "stacking"]
 HYPERPARAMETERS = ["optimize", "mcmc"]
+DRAWS, FEWEST_DRAWS, MOST_SAMPLED = 16, 4, 3
 Weights = str | Sequence[float]
 # What one fit hands to the next in a study, as plain JSON values.
 Memory = dict[str, Any]
@@ -42,30 +44,64 @@ class Recipe:
     ) -> "Recipe":
         specs = None if pool is None else named(pool)
         chosen = match(rule, RULES, "weights") if isinstance(rule, str) else fixed_weights(rule, specs)
-        return Recipe(specs, chosen, match(str(hyperparameters), HYPERPARAMETERS, "hyperparameters"))
+        method = match(str(hyperparameters), HYPERPARAMETERS, "hyperparameters")
+        if method == "mcmc" and (approximate := [spec.label for spec in specs or [] if spec.approximation != "exact"]):
+            raise InputError(f"MCMC needs exact members, and {approximate[0]!r} is not. Leave out one or the other.")
+        return Recipe(specs, chosen, method)
 
 
 def chosen_pool(
     space: Space, results: Results, recipe: Recipe, probes: Array, rng: np.random.Generator, memory: Memory | None
 ) -> tuple[Pool, Memory]:
     """`probes` are points between the runs, at which members are checked for wildness."""
-    data, own = results.data, recipe.specs
-    if own is not None:
-        own = [resolved(spec, space) for spec in own]
+    data, mcmc = results.data, recipe.hyperparameters == "mcmc"
+    if mcmc:
+        refuse_too_many(data)
+    estimates: Sequence[Fitted]
+    if recipe.specs is not None:
+        own = [resolved(spec, space) for spec in recipe.specs]
         able = [spec for spec in own if spec.output_warp != "log" or keeps_one_sign(data.y)]
-        return weighed([fitted(spec, data) for spec in able or own], recipe.rule, results, probes), {}
-    if large.is_large(data):
+        estimates, memory = selection.own_pool(able or own, data, memory)
+        pool = weighed(estimates, recipe.rule, results, probes)
+    elif large.is_large(data):
         return large.large_pool(data, memory)
-    estimates, searched = selection.default_pool(data, memory)
-    pool = weights.pruned(weighed(estimates, recipe.rule, results, probes))
-    names = [member.name for member in pool.members]
-    remembered = selection.ranked(estimates)[:3] + [e for e in estimates if e.spec.label in names]
-    known = {e.spec: e.process.hyperparameters for e in remembered}
-    members = [{"spec": asdict(spec), "hyperparameters": values} for spec, values in known.items()]
-    return pool, {"searched": searched, "members": members}
+    else:
+        estimates, searched = selection.default_pool(data, memory)
+        pool = weights.pruned(weighed(estimates, recipe.rule, results, probes), MOST_SAMPLED if mcmc else None)
+        remembered = selection.ranked(estimates)[:3] + [e for e in estimates if e.spec.label in pool.groups]
+        memory = selection.memory_of(remembered, searched)
+    by_name = {each.spec.label: each for each in estimates}
+    return with_groups(with_draws(pool, by_name, recipe, rng), by_name, space), memory
 
 
-def weighed(estimates: list[Estimate], rule: str | dict[str, float], results: Results, probes: Array) -> Pool:
+def with_draws(pool: Pool, estimates: dict[str, Fitted], recipe: Recipe, rng: np.random.Generator) -> Pool:
+    """Each member that is sampled hands its weight to its draws."""
+    members, shares, diagnostics = list[Member](), list[float](), {}
+    for member, weight in zip(pool.members, pool.weights, strict=True):
+        count = max(round(DRAWS * weight), FEWEST_DRAWS)
+        draws, group = (
+            draws_of(estimates[member.name], pool.data, recipe.hyperparameters == "mcmc", count, rng),
+            [member],
+        )
+        if draws and draws.diagnostics:
+            diagnostics[member.name] = draws.diagnostics
+            group = [each.posterior(pool.data) for each in draws.estimates]
+            if recipe.rule == "auto":
+                group = [weights.calibrated(each, pool.data, sampled=True) for each in group]
+        members += group
+        shares += [weight / len(group)] * len(group)
+    return Pool(members, np.array(shares), pool.data, {"diagnostics": diagnostics}) if diagnostics else pool
+
+
+def with_groups(pool: Pool, estimates: dict[str, Fitted], space: Space) -> Pool:
+    """Notes the groups of inputs of the weightiest member that has any, unless it hardly counts."""
+    for name, own in sorted(pool.groups.items(), key=lambda item: -pool.weights[item[1]].sum()):
+        if (groups := groups_of(estimates[name].spec, len(space))) and pool.weights[own].sum() > 0.1:
+            return replace(pool, findings={**pool.findings, "groups": [[space.names[i] for i in g] for g in groups]})
+    return pool
+
+
+def weighed(estimates: Sequence[Fitted], rule: str | dict[str, float], results: Results, probes: Array) -> Pool:
     data: Data = results.data
     if isinstance(rule, dict):
         estimates = [e for e in estimates if rule[e.spec.label] > 0]

@@ -5,12 +5,14 @@ members and changes one thing at a time about the best so far, each fit starting
 hyperparameters. On large data it runs on the leading rows, and fewer members go on to each larger share.
 """
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from sondage.gp.fitting import FEWEST_SITES, Estimate, estimate
+from sondage.gp.kinds import Fitted, fitted
 from sondage.gp.likelihood import NUGGET
 from sondage.gp.member import Data
 from sondage.gp.output_warps import keeps_one_sign
@@ -65,12 +67,12 @@ def inheritance(parent: Estimate, child: GP) -> Hyperparameters:
 
 
 def ranked(estimates: Sequence[Estimate]) -> list[Estimate]:
-    return sorted(estimates, key=lambda fitted: -fitted.log_evidence)
+    return sorted(estimates, key=lambda each: -each.log_evidence)
 
 
 def search(data: Data, found: Sequence[Estimate], fits: int) -> list[Estimate]:
     """Adds up to `fits` neighbours of the best members, trying first the changes that were tried least."""
-    options, tried = choices(data), {fitted.process.spec: fitted for fitted in found}
+    options, tried = choices(data), {each.spec: each for each in found}
     for _ in range(fits):
         uses = Counter((option, getattr(spec, option)) for spec in tried for option in options)
         for parent in ranked(list(tried.values())):
@@ -109,12 +111,37 @@ def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:
     for rows, count in ROUNDS:
         if len(head) < min(rows, len(data)):
             head = data.take(slice(rows))
-            found = [fitted.refined(head) for fitted in survivors(found, count)]
+            found = [each.refined(head) for each in survivors(found, count)]
     return found
 
 
 def best_of_each(estimates: Sequence[Estimate]) -> list[Estimate]:
-    return list({fitted.process.spec: fitted for fitted in reversed(ranked(estimates))}.values())
+    return list({each.spec: each for each in reversed(ranked(estimates))}.values())
+
+
+def memory_of(estimates: Sequence[Estimate], searched: int) -> dict[str, Any]:
+    known = {each.spec: each.process.hyperparameters for each in estimates}
+    return {"searched": searched, "members": [{"spec": asdict(s), "hyperparameters": h} for s, h in known.items()]}
+
+
+def recalled(memory: dict[str, Any] | None) -> Known:
+    return [(GP(**member["spec"]), member["hyperparameters"]) for member in (memory or {}).get("members", [])]
+
+
+def is_recent(memory: dict[str, Any] | None, data: Data) -> bool:
+    searched = (memory or {}).get("searched", 0)
+    return bool(searched <= len(data) < GROWTH_BETWEEN_SEARCHES * searched)
+
+
+def own_pool(specs: Sequence[GP], data: Data, memory: dict[str, Any] | None) -> tuple[list[Fitted], dict[str, Any]]:
+    """The user's members. Those that are dear to search for go on from the last fit, until the runs have grown."""
+    wanted = [asdict(spec) for spec in specs if spec.exact_only]
+    recent = bool(memory and is_recent(memory, data) and str(memory.get("wanted")) == json.dumps(wanted))
+    known = {spec.label: (spec, values) for spec, values in recalled(memory if recent else None)}
+    estimates = [fitted(each, data, values) for each, values in (known.get(s.label, (s, None)) for s in specs)]
+    dear = [e for e, spec in zip(estimates, specs, strict=True) if spec.exact_only and isinstance(e, Estimate)]
+    searched = memory["searched"] if memory and recent else len(data)
+    return estimates, memory_of(dear, searched) | {"wanted": json.dumps(wanted)} if dear else {}
 
 
 def default_pool(data: Data, memory: dict[str, Any] | None) -> tuple[list[Estimate], int]:

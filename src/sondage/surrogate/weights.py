@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from sondage.arrays import Array
 from sondage.gp.calibrated import Calibrated
-from sondage.gp.fitting import estimate
+from sondage.gp.kinds import fitted
 from sondage.gp.member import Data, Member
 from sondage.gp.output_warps import spread
 from sondage.gp.spec import GP
@@ -23,9 +23,10 @@ MOST_MEMBERS = 6
 BAYES_REFITS_EVERY_ROW_UP_TO = 40
 
 
-def calibrated(member: Member, data: Data) -> Member:
+def calibrated(member: Member, data: Data, sampled: bool = False) -> Member:
     """Allows for what a plug-in variance leaves out: doubt about the hyperparameters, and about the model."""
-    return Calibrated.around(member, data, float(1.2 * (1 + 10 / max(len(data), 10)) * np.exp(2 * member.flexibility)))
+    unsampled = 1.0 if sampled else np.exp(2 * member.flexibility)
+    return Calibrated.around(member, data, float(1.2 * (1 + 10 / max(len(data), 10)) * unsampled))
 
 
 def by_evidence(members: Sequence[Member]) -> Array:
@@ -68,10 +69,10 @@ def robust(members: Sequence[Member], data: Data, probes: Array) -> Array:
     return np.asarray(stacked + 2 * softmax(evidence / 1.5) / (1 + (wildness / WILD) ** 2))
 
 
-def pruned(pool: Pool) -> Pool:
+def pruned(pool: Pool, most: int | None = None) -> Pool:
     """The members that matter, and always one that can explain any result."""
     order = np.argsort(-pool.weights, kind="stable")
-    kept = [j for j in order[:MOST_MEMBERS] if pool.weights[j] >= 0.03 * pool.weights.max()]
+    kept = [j for j in order[: most or MOST_MEMBERS] if pool.weights[j] >= 0.03 * pool.weights.max()]
     unbounded = [j for j in order if np.isfinite(pool.members[j].link.latent(np.array([-1e100, 1e100]))).all()]
     kept += [j for j in unbounded[:1] if j not in kept]
     return Pool([pool.members[j] for j in kept], pool.weights[kept] / pool.weights[kept].sum(), pool.data)
@@ -89,7 +90,7 @@ def by_bayes(specs: Sequence[GP], data: Data) -> Array:
         while seen < len(data) and np.isfinite(log_weights[j]):
             step = 1 if seen < BAYES_REFITS_EVERY_ROW_UP_TO else seen // 10
             before, more = data.take(slice(seen)), data.take(slice(seen, seen + step))
-            member = estimate(spec, before).posterior(before)
+            member = fitted(spec, before).posterior(before)
             explains = np.isfinite(member.link.latent(more.y)).all()
             log_weights[j] += joint_log_density(member, more) if explains else -np.inf
             seen += step
