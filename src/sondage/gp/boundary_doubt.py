@@ -30,8 +30,9 @@ def with_doubt(member: ExactGP) -> Process:
     levels, slack = terms @ weights, np.minimum(TOLERANCE * np.sqrt(variance), 0.2)
     inner = expit(-abs(levels))
     near, far = -logit((inner + slack).clip(0, 1)), -logit((inner - slack).clip(0, 1))
-    size = SHARPER * np.linalg.norm(weights) / np.sqrt(len(weights)) + 1e-9
-    signed = terms * (size * np.where(levels < 0, -1, 1))[:, None]
+    spreads = kernel.prior.spread[kernel.parts[4]]
+    size = spreads * (SHARPER * np.sqrt(np.mean((weights / spreads) ** 2)) + 1e-9)
+    signed = terms * size * np.where(levels < 0, -1, 1)[:, None]
     draws = size * confined_normals(signed, near, far, weights / size)
     steepness, name = np.exp(theta[kernel.parts[3]]), next(iter(process.hyperparameters))
     doubting = copy(process)

@@ -1,63 +1,66 @@
 """Two regimes, each with its own level, variance and length scales, on either side of a learnt boundary.
 
-    f = s·f₁ + (1 − s)·f₂ + (s − ½)·jump,    s = sigmoid(steepness × a quadratic in the inputs)
+    f = s·f₁ + (1 − s)·f₂ + (s − ½)·jump,    s = sigmoid(steepness × a polynomial in the inputs)
 
 This is a change surface (Herlands et al., 2016). It serves shocks, steps, and a feature in a flat surround.
 """
 
+from dataclasses import replace
+from itertools import combinations_with_replacement
 from math import log
 
 import numpy as np
 from scipy.special import expit
 
 from sondage.arrays import Array, Mask
-from sondage.gp.kernels import NOT_ASKED, Joint, Pullback, Pulled, Uneven
+from sondage.gp.kernels import NOT_ASKED, Joint, Pullback, Pulled, Uneven, all_but_one
 from sondage.gp.pairs import Pairs
 from sondage.gp.priors import Prior, slices
 from sondage.gp.profiles import Profile
 
 MOST_CROSSED_INPUTS = 4
+SPREADS = np.array([0.7, 0.7, 0.7, 0.3, 0.2])  # of the boundary's weights, by degree
+FRONT_DEGREES = {2: 4, 3: 3}  # by the number of inputs; otherwise 2
+GRAIN_SHARE, GRAIN_LENGTH = 1e-5, 0.01
 
 
 class Boundary:
-    """The quadratic's terms, in inputs centred on [−1, 1]. Categories take no part."""
+    """The polynomial's terms, in inputs centred on [−1, 1]. Categories take no part."""
 
-    def __init__(self, inputs: int) -> None:
-        first, second = np.triu_indices(inputs + 1)
-        kept = (first == 0) | (first == second) | (inputs <= MOST_CROSSED_INPUTS)
-        # Each term is a product of two columns of [1, c].
-        self.first, self.second = np.eye(inputs + 1)[:, first[kept]], np.eye(inputs + 1)[:, second[kept]]
-        self.curved = first[kept] > 0
+    def __init__(self, inputs: int, degree: int) -> None:
+        # Each term is a product of columns of [1, c].
+        factors = np.array(list(combinations_with_replacement(range(inputs + 1), degree)))
+        self.factors = factors[(inputs <= MOST_CROSSED_INPUTS) | (factors[:, 0] == 0) | (factors[:, 0] == factors[:, 1])].T
+        self.degrees = (self.factors > 0).sum(axis=0)
 
-    def _columns(self, X: Array, categorical: Mask) -> Array:
-        return np.column_stack([np.ones(len(X)), (2 * X - 1) * ~categorical])
+    def _factors(self, X: Array, categorical: Mask) -> Array:
+        return np.vstack([np.ones(len(X)), ((2 * X - 1) * ~categorical).T])[self.factors]
 
     def __call__(self, X: Array, categorical: Mask) -> Array:
-        columns = self._columns(X, categorical)
-        return (columns @ self.first) * (columns @ self.second)
+        return np.asarray(self._factors(X, categorical).prod(axis=0).T)
 
     def pull(self, by_term: Array, X: Array, categorical: Mask) -> Array:
-        columns = self._columns(X, categorical)
-        by_column = (by_term * (columns @ self.second)) @ self.first.T + (by_term * (columns @ self.first)) @ self.second.T
-        return np.asarray(by_column[:, 1:] * 2 * ~categorical)
+        by_column = np.zeros((X.shape[1] + 1, len(X)))
+        np.add.at(by_column, self.factors, all_but_one(self._factors(X, categorical)) * by_term.T)
+        return np.asarray(by_column[1:].T * 2 * ~categorical)
 
 
 class Regimes(Uneven):
-    """θ = each regime's log ℓ; the log shares of f₁, f₂ and the jump; the log steepness; the quadratic's weights.
+    """θ = each regime's log ℓ; the log shares of f₁, f₂ and the jump; the log steepness; the polynomial's weights.
 
     Given the weights of several boundaries, one after another, the kernel is the mean of their kernels.
     """
 
-    def __init__(self, profile: Profile, inputs: int, bounds: tuple[float, float]) -> None:
-        self.joint, self.boundary = Joint(profile, inputs, bounds), Boundary(inputs)
+    def __init__(self, profile: Profile, inputs: int, bounds: tuple[float, float], degree: int = 2) -> None:
+        self.joint, self.boundary = Joint(profile, inputs, bounds), Boundary(inputs, degree)
         shares, steepness = Prior.of(3, 0, 4, -16, 16), Prior.of(1, log(20), 1.5, 0, 8)
-        weights = Prior.of(len(self.boundary.curved), 0, 0.7, -8, 8)
+        weights = replace(Prior.of(len(self.boundary.degrees), 0, 1, -8, 8), spread=SPREADS[self.boundary.degrees])
         priors = self.joint.prior, self.joint.prior, shares, steepness, weights
         self.prior, self.parts = Prior.join(*priors), slices(*priors)
 
     def weights(self, theta: Array) -> Array:
         """(boundaries, terms), the steepness included."""
-        return np.asarray(np.exp(theta[self.parts[3]]) * theta[self.parts[4].start :].reshape(-1, len(self.boundary.curved)))
+        return np.asarray(np.exp(theta[self.parts[3]]) * theta[self.parts[4].start :].reshape(-1, len(self.boundary.degrees)))
 
     def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
         odds, weights, kinds = np.exp(theta[self.parts[2]]), self.weights(theta), pairs.categorical
@@ -84,3 +87,24 @@ class Regimes(Uneven):
             return by_theta, by_first[1] + by_second[1] + pairs.moved(*by_ends)
 
         return parts[0] + parts[1] + parts[2], pullback
+
+
+class Front(Regimes):
+    """Two regimes whose boundary may wind, with a faint grain over both.
+
+    No real front has just the sigmoid's profile. Without the grain, exact runs on its flanks would make the fit
+    take it for a jump, and lose what they say about where it lies.
+    """
+
+    def __init__(self, profile: Profile, inputs: int, bounds: tuple[float, float]) -> None:
+        super().__init__(profile, inputs, bounds, FRONT_DEGREES.get(inputs, 2))
+
+    def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
+        K, pull = super().__call__(theta, pairs)
+        grain, pull_grain = self.joint(np.full(len(pairs.categorical), log(GRAIN_LENGTH)), pairs)
+
+        def pullback(W: Array, asked: bool) -> Pulled:
+            by_theta, by_point = pull(W, asked)
+            return by_theta, by_point + GRAIN_SHARE * pull_grain(W, True)[1] if asked else by_point
+
+        return K + GRAIN_SHARE * grain, pullback

@@ -13,12 +13,12 @@ from sondage.gp.hidden_layers import Chain, GaussianLayer
 from sondage.gp.input_warps import INPUT_WARPS, InputWarp
 from sondage.gp.kernels import STRUCTURES, Kernel
 from sondage.gp.output_warps import OUTPUT_WARPS
-from sondage.gp.regimes import Regimes
+from sondage.gp.regimes import Front, Regimes
 from sondage.gp.trends import DEGREES
 from sondage.names import match
 
 # Groups are found first, and written out as a sum of joint kernels.
-EVERY_STRUCTURE = STRUCTURES | {"regimes": Regimes, "groups": STRUCTURES["joint"]}
+EVERY_STRUCTURE = STRUCTURES | {"regimes": Regimes, "front": Front, "groups": STRUCTURES["joint"]}
 MOST_LAYERS = 3
 OPTIONS = {
     "trend": list(DEGREES),
