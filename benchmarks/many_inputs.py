@@ -1,4 +1,4 @@
-"""A hundred inputs of which ten matter, in four separate functions: are the groups found, and how large is the error?"""
+"""A hundred inputs of which ten matter, in four separate functions: are the groups found, and what is the error?"""
 
 import time
 

@@ -18,6 +18,7 @@ from sondage.arrays import Array, Mask
 from sondage.gp.linalg import cholesky
 from sondage.gp.pairs import Between
 from sondage.gp.regimes import Regimes
+from sondage.gp.tails import LOG_ROOT_TWO_PI
 
 SPACINGS = (1.0, 2.0, 4.0, 10.0)  # length scales tried, in distances between neighbours
 NUGGETS = (1e-7, 1e-2)
@@ -68,8 +69,11 @@ def splits(X: Array, z: Array) -> Iterator[Mask]:
 
 
 def rankings(kernel: Regimes, X: Array, z: Array, categorical: Mask) -> list[Array]:
-    """Weights of the boundary's terms: each input alone, and a quadratic through each of the splits."""
-    terms, ridge = kernel.boundary(X, categorical), np.where(kernel.boundary.degrees > 1, 0.01, 0.0025) / kernel.prior.spread[kernel.parts[4]] ** 2
+    """Weights of the boundary's terms: each input alone, and a polynomial through each of the splits."""
+    terms, ridge = (
+        kernel.boundary(X, categorical),
+        np.where(kernel.boundary.degrees > 1, 0.01, 0.0025) / kernel.prior.spread[kernel.parts[4]] ** 2,
+    )
     distinct = {(labels ^ labels[0]).tobytes(): labels for labels in splits(X[:, ~categorical], z)}
     fitted = [separating(terms, labels, ridge) for labels in distinct.values() if labels.any() and not labels.all()]
     axes = np.eye(len(ridge))[1 + np.flatnonzero(~categorical & (np.ptp(X, axis=0) > 0))]
@@ -110,12 +114,17 @@ def best_cut(weights: Array, terms: Array, z: Array, matrices: list[Array]) -> C
     return Cut(total[last], shifted / width, (first, second), np.array([above[first, 1, last], below[second, 1, last]]))
 
 
-def boundaries(
-    kernel: Regimes, X: Array, z: Array, categorical: Mask, lengths: Array | None
-) -> tuple[list[Array], float]:
-    """The kernel's hyperparameters at the best few cuts, and a log nugget to go with them."""
+@dataclass(frozen=True)
+class Guesses:
+    starts: list[Array]  # the kernel's hyperparameters at the best few cuts
+    nugget: float = -5.0  # its logarithm
+    log_likelihood: float = -np.inf  # of the best cut
+
+
+def boundaries(kernel: Regimes, X: Array, z: Array, categorical: Mask, lengths: Array | None) -> Guesses:
     if categorical.all() or len(z) < 2 * FEWEST_SITES or not np.ptp(z):
-        return [], -5.0
+        return Guesses([])
+    constant = len(z) * (log(z.std()) + LOG_ROOT_TWO_PI)
     z, terms = (z - z.mean()) / z.std(), kernel.boundary(X, categorical)
     # A stationary fit to two regimes gives only a hint of which inputs matter.
     lengths = np.zeros(X.shape[1]) if lengths is None else np.maximum(lengths - lengths.min() - 1, 0)
@@ -126,7 +135,7 @@ def boundaries(
     cuts = [best_cut(weights, terms, z, matrices) for weights in rankings(kernel, X, z, categorical)]
     cuts = sorted({round(cut.misfit, 3): cut for cut in cuts}.values(), key=lambda cut: cut.misfit)
     if not cuts:
-        return [], -5.0
+        return Guesses([])
 
     def theta(cut: Cut, sharpness: float) -> Array:
         size, log_odds = np.linalg.norm(cut.weights), np.log([*cut.variances.clip(1e-3), 1])
@@ -135,4 +144,4 @@ def boundaries(
 
     noise = max(models[model][1] * variance for model, variance in zip(cuts[0].models, cuts[0].variances, strict=True))
     starts = [theta(cut, 5.0) for cut in cuts[:SHARP_STARTS]] + [theta(cut, 0.5) for cut in cuts[:SOFT_STARTS]]
-    return starts, log(np.clip(noise, 1e-5, 1e-2))
+    return Guesses(starts, log(np.clip(noise, 1e-5, 1e-2)), -cuts[0].misfit - constant)

@@ -143,7 +143,7 @@ def in_use(fitted: Estimate, cliques: list[Clique]) -> list[Clique]:
 
 
 def grouped_estimate(spec: GP, data: Data) -> Estimate:
-    head, cliques, tried = leading(data, MOST_SITES), [], set[Clique]()
+    head, cliques, tried = leading(data, MOST_SITES), list[Clique](), set[Clique]()
     if says_nothing(head):
         return estimate(replace(spec, structure="joint", name=spec.label), data)
     best = estimate(on_cliques(spec, []), head)

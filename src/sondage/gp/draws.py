@@ -102,11 +102,8 @@ def sampled(fitted: Estimate, data: Data, count: int, rng: np.random.Generator) 
     with np.errstate(all="ignore"):
         starts = [peak + root @ rng.standard_normal(len(peak)) for _ in range(CHAINS)]
         starts = [start if posterior(start)[0] < posterior(peak)[0] + 3 * len(peak) else peak for start in starts]
-        chains, places, accepted = (
-            Chains(posterior, starts, root, MOST_STEPS, rng),
-            np.empty((CHAINS, 0, len(peak))),
-            [],
-        )
+        chains = Chains(posterior, starts, root, MOST_STEPS, rng)
+        places, accepted = np.empty((CHAINS, 0, len(peak))), list[float]()
         for length in WARM_UP[:-1]:
             chains.learn_metric(chains.run(length, tune=True)[0])
         chains.run(WARM_UP[-1], tune=True)

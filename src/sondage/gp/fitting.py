@@ -12,11 +12,12 @@ from sondage.gp.boundary_doubt import with_doubt
 from sondage.gp.descent import Minimum, descend, guessed_curvature
 from sondage.gp.exact import ExactGP
 from sondage.gp.formulas import terms
-from sondage.gp.likelihood import NUGGET, Form, Likelihood
+from sondage.gp.likelihood import NUGGET, VARYING_NUGGET, Form, Likelihood
 from sondage.gp.member import Data
 from sondage.gp.openings import has_many_peaks, openings
 from sondage.gp.output_warps import spread
 from sondage.gp.process import Hyperparameters, Process
+from sondage.gp.regimes import Regimes
 from sondage.gp.replicates import leading, site_count
 from sondage.gp.spec import GP
 from sondage.gp.trends import Trend
@@ -29,6 +30,11 @@ MOST_SEARCH_ROWS = 1500
 MOST_GAPS = 12_000_000
 FEWEST_SITES = 3
 EVIDENCE_PER_HYPERPARAMETER = 0.9
+# A boundary can be placed to suit a few runs very closely, so the peak of its likelihood flatters it more.
+EVIDENCE_PER_REGIME_HYPERPARAMETER = 2.9
+MOST_OPENING_SITES = 450
+WORSENING = 8.0
+MISFIT = "misfit"
 
 
 @dataclass(frozen=True)
@@ -46,12 +52,17 @@ class Estimate:
         return self.process.spec
 
     @property
+    def known(self) -> Hyperparameters:
+        """What a fit of the same member to more rows starts from."""
+        return self.process.hyperparameters | {MISFIT: [self.misfit]}
+
+    @property
     def theta(self) -> Array:
         return np.concatenate([*self.process.hyperparameters.values()])
 
     def refined(self, data: Data, effort: float = 1.0) -> "Estimate":
         """The estimate from about three times the rows."""
-        return estimate(self.process.spec, data, self.process.hyperparameters, effort, self)
+        return estimate(self.process.spec, data, self.known, effort, self)
 
     def posterior(self, data: Data) -> ExactGP:
         member = ExactGP.build(self.process, data, self.log_evidence, self.flexibility)
@@ -65,6 +76,8 @@ def start(form: Form, known: Hyperparameters) -> Array:
     for name, part in form.parts.items():
         if name in known and len(known[name]) == len(theta[part]):
             theta[part] = known[name]
+    if form.noise_field and VARYING_NUGGET not in known:
+        theta[-1] = max(known[NUGGET][0], -12) if NUGGET in known else SMOOTHING
     return theta.clip(form.prior.low, form.prior.high)
 
 
@@ -120,14 +133,33 @@ def estimate(
     )
     search, known = partial(descend, likelihood, form.prior, tolerance=tolerance, most=steps), known or {}
     theta = start(form, {NUGGET: [SMOOTHING]} | known)
+
+    def raced() -> Minimum:
+        starts = openings(form, leading(searched, MOST_OPENING_SITES), theta, known.get("structure joint"))
+        return best_of_race(search, starts, guessed_curvature(form.prior, sites), steps)
+
     if has_many_peaks(form) and next(iter(form.parts)) not in known:
-        best = best_of_race(search, openings(form, searched, theta, known.get("structure joint")), curvature, steps)
+        best = raced()
+    elif isinstance(form.kernel, Regimes):
+        best = search(theta, curvature)
+        # A new run on the wrong side of a sharp boundary has no gradient that would move it.
+        if best.value > rows * known.get(MISFIT, [np.inf])[0] + WORSENING:
+            softened = theta.copy()
+            softened[form.kernel.parts[3]] -= 2
+            softened[form.parts.get(NUGGET, slice(0))] = -7
+            best = min(
+                best,
+                search(softened.clip(form.prior.low, form.prior.high), curvature, most=2 * steps),
+                raced(),
+                key=lambda m: m.value,
+            )
     else:
         best = search(theta, curvature)
         if NUGGET in form.parts and (other := other_peak(best, known, earlier, rows)):
             best = min(best, search(start(form, other), guessed_curvature(form.prior, sites)), key=lambda m: m.value)
     # Per row, a restricted likelihood is comparable between trends.
-    evidence = -(best.value + EVIDENCE_PER_HYPERPARAMETER * count) * rows / likelihood.freedom
+    price = EVIDENCE_PER_REGIME_HYPERPARAMETER if spec.has_regimes else EVIDENCE_PER_HYPERPARAMETER
+    evidence = -(best.value + price * count) * rows / likelihood.freedom
     process = process_at(form, data, best.theta, best.variance)
     return Estimate(process, float(evidence), float(count / sites), best.curvature, best.value / rows)
 

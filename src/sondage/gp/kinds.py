@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sondage.gp.approximate.sizes import refuse_exact, refuse_oversize
 from sondage.gp.calibrated import Calibrated
 from sondage.gp.cliques import grouped_estimate
 from sondage.gp.draws import Draws, sampled
@@ -30,6 +31,7 @@ class Fitted(Protocol):
 
 def fitted(spec: GP, data: Data, known: Hyperparameters | None = None) -> Fitted:
     """`known` hyperparameters, from a fit to nearly the same runs, spare an exact member its search."""
+    refuse_oversize(spec, data)
     if spec.approximation != "exact":
         return import_module("sondage.gp.approximate").estimate(spec, data)  # type: ignore[no-any-return]
     if spec.layers > 1 or spec.input_warp == "manifold":
@@ -52,4 +54,5 @@ def member_from(state: dict[str, Any], data: Data) -> Member:
         return Calibrated(member_from(state["plain"], data), **figures)
     if state["kind"] == "approximate":
         return import_module("sondage.gp.approximate").from_state(state, data)  # type: ignore[no-any-return]
+    refuse_exact(data)
     return {"exact": ExactGP.from_state}[state["kind"]](state, data)

@@ -59,7 +59,7 @@ def descended(likelihood: Likelihood, theta: Array, steps: int) -> tuple[float, 
 
 
 def curvature_at(likelihood: Likelihood, theta: Array) -> tuple[Array, float]:
-    """The posterior's curvature, made positive, and the number of hyperparameters that the data rather than the prior set."""
+    """The posterior's curvature, made positive, and how many hyperparameters the data set rather than the prior."""
     spread, step = likelihood.form.prior.spread, 1e-5
     slope = likelihood(theta).gradient
     whitened = np.array([likelihood(theta + move).gradient - slope for move in np.diag(step * spread)]) * spread / step

@@ -37,8 +37,9 @@ def openings(form: Form, data: Data, theta: Array, lengths: list[float] | None =
     for kernel, columns, at in peaked_parts(form):
         seen = X[:, columns], z, data.categorical.take(columns)
         if isinstance(kernel, Regimes):
-            found, nugget = boundaries(kernel, *seen, None if lengths is None else np.take(lengths, columns))
-            guesses.append((at, found))
+            found = boundaries(kernel, *seen, None if lengths is None else np.take(lengths, columns))
+            guesses.append((at, found.starts))
+            nugget = found.nugget
         else:
             guesses.append((at, list(periods(*seen))))
     starts = np.tile(theta, (max(1, *(len(each) for _, each in guesses)), 1))

@@ -30,11 +30,13 @@ class Boundary:
     def __init__(self, inputs: int, degree: int) -> None:
         # Each term is a product of columns of [1, c].
         factors = np.array(list(combinations_with_replacement(range(inputs + 1), degree)))
-        self.factors = factors[(inputs <= MOST_CROSSED_INPUTS) | (factors[:, 0] == 0) | (factors[:, 0] == factors[:, 1])].T
+        self.factors = factors[
+            (inputs <= MOST_CROSSED_INPUTS) | (factors[:, 0] == 0) | (factors[:, 0] == factors[:, 1])
+        ].T
         self.degrees = (self.factors > 0).sum(axis=0)
 
     def _factors(self, X: Array, categorical: Mask) -> Array:
-        return np.vstack([np.ones(len(X)), ((2 * X - 1) * ~categorical).T])[self.factors]
+        return np.asarray(np.vstack([np.ones(len(X)), ((2 * X - 1) * ~categorical).T])[self.factors])
 
     def __call__(self, X: Array, categorical: Mask) -> Array:
         return np.asarray(self._factors(X, categorical).prod(axis=0).T)
@@ -60,7 +62,9 @@ class Regimes(Uneven):
 
     def weights(self, theta: Array) -> Array:
         """(boundaries, terms), the steepness included."""
-        return np.asarray(np.exp(theta[self.parts[3]]) * theta[self.parts[4].start :].reshape(-1, len(self.boundary.degrees)))
+        return np.asarray(
+            np.exp(theta[self.parts[3]]) * theta[self.parts[4].start :].reshape(-1, len(self.boundary.degrees))
+        )
 
     def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
         odds, weights, kinds = np.exp(theta[self.parts[2]]), self.weights(theta), pairs.categorical

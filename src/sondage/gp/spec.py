@@ -1,5 +1,6 @@
 """`sd.GP`: the description of one exact member, before it has seen data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from math import inf, nan
@@ -18,7 +19,11 @@ from sondage.gp.trends import DEGREES
 from sondage.names import match
 
 # Groups are found first, and written out as a sum of joint kernels.
-EVERY_STRUCTURE = STRUCTURES | {"regimes": Regimes, "front": Front, "groups": STRUCTURES["joint"]}
+EVERY_STRUCTURE: dict[str, Callable[..., Kernel]] = STRUCTURES | {
+    "regimes": Regimes,
+    "front": Front,
+    "groups": STRUCTURES["joint"],
+}
 MOST_LAYERS = 3
 OPTIONS = {
     "trend": list(DEGREES),
@@ -121,6 +126,10 @@ class GP:
             f"structure={self.structure!r}": self.structure not in STRUCTURES,
         }
         return [choice for choice, is_made in made.items() if is_made]
+
+    @property
+    def has_regimes(self) -> bool:
+        return self.structure in ("regimes", "front")
 
     @property
     def has_given_period(self) -> bool:

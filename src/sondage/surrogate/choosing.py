@@ -10,6 +10,7 @@ from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.gp.cliques import groups_of
 from sondage.gp.draws import refuse_too_many
+from sondage.gp.fitting import Estimate
 from sondage.gp.formulas import POSITION, Formula, Operation, Term, rewritten
 from sondage.gp.kinds import Fitted, draws_of
 from sondage.gp.member import Data, Member
@@ -18,8 +19,8 @@ from sondage.gp.spec import GP
 from sondage.names import match
 from sondage.space import Space
 from sondage.space.columns import numbers, split
-from sondage.surrogate import large, selection, weights
-from sondage.surrogate.pool import Pool
+from sondage.surrogate import large, selection, specialists, weights
+from sondage.surrogate.pool import SMALLEST_WEIGHT, Pool
 from sondage.surrogate.results import Results
 
 RULES = ["auto", "bayes", "evidence", "stacking"]
@@ -64,7 +65,7 @@ def chosen_pool(
         estimates, memory = selection.own_pool(able or own, data, memory)
         pool = weighed(estimates, recipe.rule, results, probes)
     elif large.is_large(data):
-        return large.large_pool(data, memory)
+        return large.large_pool(data, memory, recipe.rule)
     else:
         estimates, searched = selection.default_pool(data, memory)
         pool = weights.pruned(weighed(estimates, recipe.rule, results, probes), MOST_SAMPLED if mcmc else None)
@@ -114,6 +115,8 @@ def weighed(estimates: Sequence[Fitted], rule: str | dict[str, float], results: 
         found = np.array([rule[member.name] for member in members])
     elif len(members) == 1 or data.neighbourhoods.max() < 2:
         found = np.ones(len(members))
+    elif rule != "evidence" and (large.is_large(data) or any(e.spec.approximation != "exact" for e in estimates)):
+        found = large.by_held_out(members, data, rule)
     elif rule == "bayes":
         found = weights.by_bayes([e.spec for e in estimates], data.take(np.argsort(results.rows)))
     elif rule == "evidence":
@@ -121,8 +124,23 @@ def weighed(estimates: Sequence[Fitted], rule: str | dict[str, float], results: 
     elif rule == "stacking":
         found = weights.by_stacking(members, data)
     else:
-        found = weights.robust(members, data, probes)
+        found = robust(estimates, members, data, probes)
     return Pool(members, found / found.sum(), data)
+
+
+def robust(estimates: Sequence[Fitted], members: list[Member], data: Data, probes: Array) -> Array:
+    """Members with regimes are weighed apart: their held-out errors say nothing of where the boundary was put."""
+    exact = {j: each for j, each in enumerate(estimates) if isinstance(each, Estimate)}
+    rough = [j for j, each in exact.items() if each.spec.has_regimes]
+    rest = [j for j in range(len(members)) if j not in rough]
+    if not rough or not rest:
+        return weights.robust(members, data, probes)
+    found, rival = np.zeros(len(members)), max(estimates[j].log_evidence for j in rest)
+    found[rough] = specialists.regime_shares([exact[j] for j in rough], rival, data)
+    # A small reserve goes to few members, so that pruning leaves it.
+    shares = weights.robust([members[j] for j in rest], data, probes) ** (3 if found.sum() > 0.5 else 1)
+    found[rest] = (1 - found.sum()) * shares / shares.sum()
+    return np.maximum(found, SMALLEST_WEIGHT)
 
 
 def named(specs: GP | Sequence[GP]) -> list[GP]:

@@ -2,7 +2,7 @@
 
 Crossing every kernel, structure and warp would take hundreds of fits. The search starts from a few plain
 members and changes one thing at a time about the best so far, each fit starting from its parent's
-hyperparameters. On large data it runs on the leading rows, and fewer members go on to each larger share.
+hyperparameters. On large data it runs on the leading sites, and fewer members go on to each larger share.
 """
 
 import json
@@ -17,10 +17,13 @@ from sondage.gp.likelihood import NUGGET
 from sondage.gp.member import Data
 from sondage.gp.output_warps import keeps_one_sign
 from sondage.gp.process import Hyperparameters
+from sondage.gp.replicates import leading, site_count
 from sondage.gp.spec import GP
+from sondage.surrogate import specialists
 
 SMOOTH, PLAIN = GP("squared_exponential"), GP("matern52")
-FITS = 16
+FITS = 18
+MANY_INPUTS, DECISIVE = 12, 30.0
 SEARCH_ROWS = 150
 NOISE_IN_DOUBT_ROWS = 40
 # (rows, members that are refitted on that many)
@@ -33,13 +36,13 @@ Known = list[tuple[GP, Hyperparameters]]
 
 def choices(data: Data) -> dict[str, list[str]]:
     """What is worth varying, for data of this size, dimension and sign."""
-    numeric, sites, magnitudes = int((~data.categorical).sum()), data.sites.max() + 1, abs(data.y)
+    numeric, sites, magnitudes = int((~data.categorical).sum()), site_count(data), abs(data.y)
     # Over a narrow range the logarithm is as good as a straight line.
     logarithmic = keeps_one_sign(data.y) and magnitudes.max() > 1.2 * magnitudes.min()
     rotatable = 2 <= numeric <= MOST_ROTATED_INPUTS and numeric**2 < sites
     return {
         "output_warp": ["none", *["log"] * bool(logarithmic), *["shifted_log"] * bool(sites >= 8)],
-        "input_warp": ["none", *["stretch"] * bool(0 < 4 * numeric < sites), *["rotate"] * bool(rotatable)],
+        "input_warp": ["none", *["stretch", "log"] * bool(0 < 4 * numeric < sites), *["rotate"] * bool(rotatable)],
         "structure": ["joint", "anova", "additive", "isotropic"] if data.X.shape[1] > 1 else ["joint"],
         "kernel": ["squared_exponential", "matern52", "rational_quadratic", "matern32"],
     }
@@ -87,7 +90,7 @@ def search(data: Data, found: Sequence[Estimate], fits: int) -> list[Estimate]:
 def noisy_twins(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
     """Few runs can be interpolated whether they are noisy or not, so the pool holds both readings."""
     best = ranked(found)[0].process
-    if data.noise is not None or len(data) > NOISE_IN_DOUBT_ROWS:
+    if data.noise is not None or site_count(data) > NOISE_IN_DOUBT_ROWS:
         return []
     specs = dict.fromkeys(replace(spec, noise_prior="noisy") for spec in (best.spec, SMOOTH))
     return [estimate(spec, data, best.hyperparameters | {NUGGET: [-3.0]}) for spec in specs]
@@ -97,30 +100,47 @@ def survivors(estimates: Sequence[Estimate], count: int) -> list[Estimate]:
     """The best few, with the best Matérn and the best unwarped output among them: more rows may favour those."""
     order = ranked(estimates)
     rough = [e for e in order if e.process.spec.kernel.startswith("matern")]
-    unwarped = [e for e in order if e.process.spec.output_warp == "none"]
+    unwarped = [e for e in order if e.spec.output_warp == "none" and not e.spec.has_regimes]
     return list({e.process.spec: e for e in [*order[:1], *unwarped[:1], *rough[:1], *order]}.values())[:count]
 
 
-def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:
-    head = data.take(slice(max(SEARCH_ROWS, 6 * data.X.shape[1])))
-    found = [estimate(replace(SMOOTH, structure=structure), head) for structure in choices(head)["structure"][:3]]
+def first_round(head: Data) -> list[Estimate]:
+    inputs, smooth = head.X.shape[1], estimate(SMOOTH, head)
+    grouped = specialists.on_groups(head, "none") if inputs > MANY_INPUTS else []
+    if grouped and ranked(grouped)[0].log_evidence > smooth.log_evidence + DECISIVE:
+        # Members on all the inputs are dear, and cannot make up so much.
+        logged = specialists.on_groups(head, "log") if "log" in choices(head)["output_warp"] else []
+        return [smooth, *grouped, *logged]
+    found = [smooth, *(estimate(replace(SMOOTH, structure=each), head) for each in choices(head)["structure"][1:3])]
     found.append(estimate(PLAIN, head))
     found = search(head, found, FITS - len(found))
     found += noisy_twins(head, found)
+    if inputs <= MANY_INPUTS:
+        grouped = specialists.on_groups(head, ranked(found)[0].spec.output_warp)
+    return specialists.with_regimes(head, found + grouped)
+
+
+def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:
+    head = leading(data, max(SEARCH_ROWS, 6 * data.X.shape[1]))
+    found = first_round(head)
     found = best_of_each([*found, *(estimate(spec, head, known) for spec, known in remembered[:3])])
-    for rows, count in ROUNDS:
-        if len(head) < min(rows, len(data)):
-            head = data.take(slice(rows))
+    found = best_of_each(found + specialists.varying_noise(head, found))
+    for sites, count in ROUNDS:
+        if site_count(head) < min(sites, site_count(data)):
+            head = leading(data, sites)
             found = [each.refined(head) for each in survivors(found, count)]
+            if sites == ROUNDS[0][0]:
+                found += specialists.on_groups(head, "none") if head.X.shape[1] > MANY_INPUTS else []
+                found = best_of_each(found + specialists.varying_noise(head, found))
     return found
 
 
 def best_of_each(estimates: Sequence[Estimate]) -> list[Estimate]:
-    return list({each.spec: each for each in reversed(ranked(estimates))}.values())
+    return list({each.spec.label: each for each in reversed(ranked(estimates))}.values())
 
 
 def memory_of(estimates: Sequence[Estimate], searched: int) -> dict[str, Any]:
-    known = {each.spec: each.process.hyperparameters for each in estimates}
+    known = {each.spec: each.known for each in estimates}
     return {"searched": searched, "members": [{"spec": asdict(s), "hyperparameters": h} for s, h in known.items()]}
 
 
@@ -146,13 +166,17 @@ def own_pool(specs: Sequence[GP], data: Data, memory: dict[str, Any] | None) -> 
 
 def default_pool(data: Data, memory: dict[str, Any] | None) -> tuple[list[Estimate], int]:
     """The members, and the number of rows at the last full search. `memory` is from an earlier fit of fewer rows."""
-    if data.sites.max() + 1 <= FEWEST_SITES or data.y.min() == data.y.max():
+    if site_count(data) <= FEWEST_SITES or data.y.min() == data.y.max():
         return [estimate(PLAIN, data)], 0
-    options, searched = choices(data), memory["searched"] if memory else 0
-    remembered = [(GP(**member["spec"]), member["hyperparameters"]) for member in (memory or {}).get("members", [])]
-    remembered = [(spec, known) for spec, known in remembered if all(getattr(spec, o) in options[o] for o in options)]
-    if not remembered or not searched <= len(data) < GROWTH_BETWEEN_SEARCHES * searched:
+    options = choices(data)
+    remembered = [
+        (spec, known)
+        for spec, known in recalled(memory)
+        if spec.output_warp in options["output_warp"] and spec.input_warp in options["input_warp"]
+    ]
+    if not memory or not remembered or not is_recent(memory, data):
         return searched_afresh(data, remembered), len(data)
-    # One more row hardly moves the hyperparameters of a large fit.
-    effort = 0.5 if len(data) <= SEARCH_ROWS else 0.0
-    return [estimate(spec, data, known, effort) for spec, known in remembered], searched
+    # One more row hardly moves the hyperparameters of a large fit, though it may move a boundary.
+    effort = 0.5 if site_count(data) <= SEARCH_ROWS else 0.0
+    found = [estimate(spec, data, known, 0.5 if spec.has_regimes else effort) for spec, known in remembered]
+    return found, memory["searched"]

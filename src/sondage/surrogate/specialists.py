@@ -1,0 +1,102 @@
+"""Members that the default pool fits only when the runs show a sign of needing them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import log
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from sondage.arrays import Array
+from sondage.gp.boundaries import boundaries
+from sondage.gp.cliques import grouped_estimate, groups_of, on_cliques
+from sondage.gp.fitting import EVIDENCE_PER_REGIME_HYPERPARAMETER, Estimate, estimate, searched_part
+from sondage.gp.likelihood import NUGGET, Form, Likelihood
+from sondage.gp.member import Data
+from sondage.gp.profiles import squared_exponential
+from sondage.gp.regimes import GRAIN_SHARE, Regimes
+from sondage.gp.replicates import Sites, site_count
+from sondage.gp.spec import GP
+
+REGIMES = [
+    GP("squared_exponential", structure="regimes"),
+    *(GP(k, structure="front") for k in ("squared_exponential", "matern52")),
+]
+GROUPS = GP("squared_exponential", structure="groups")
+MOST_REGIME_INPUTS, SITES_PER_REGIME_INPUT, FEWEST_REGIME_SITES = 8, 8, 12
+# The log likelihood by which a rough cut in two must beat every member, for regimes to be fitted.
+PROMISE = 15.0
+# A plateau may hide a feature that no run has met, so members that expect one keep this much weight.
+RESERVE = 0.1
+FEWEST_GROUPED_INPUTS, FEWEST_SITES_FOR_NOISE = 4, 25
+
+
+def best_of(found: Sequence[Estimate]) -> Estimate:
+    return max(found, key=lambda each: each.log_evidence)
+
+
+def with_regimes(data: Data, found: list[Estimate]) -> list[Estimate]:
+    inputs, sites = data.X.shape[1], Sites.of(data)
+    if inputs > MOST_REGIME_INPUTS or len(sites) < max(FEWEST_REGIME_SITES, SITES_PER_REGIME_INPUT * inputs):
+        return found
+    # A learnt origin can gain much evidence from a plateau while predicting it badly, so it is no yardstick.
+    sober = [each for each in found if each.spec.output_warp != "shifted_log"]
+    best, plain = best_of(sober).process, next(each for each in found if each.spec == GP()).process
+    z, kernel = best.link.latent(data.y), Regimes(squared_exponential, inputs, best.spec.length_bounds)
+    means, yardstick = sites.means(z, np.ones(len(z))), best_of(sober).log_evidence + best.link.log_slope(z).sum()
+    X = best.frame(data.X[sites.first])
+    if len(sites) < len(data):
+        yardstick = estimate(GP(), Data(X, means, None, data.categorical)).log_evidence
+    if boundaries(kernel, X, means, data.categorical, plain.kernel_theta).log_likelihood < yardstick + PROMISE:
+        return found
+    known = {name: values for name, values in plain.hyperparameters.items() if name != NUGGET}
+    rough = [estimate(replace(spec, output_warp=best.spec.output_warp), data, known) for spec in REGIMES]
+    won = best_of(rough).log_evidence > best_of(found).log_evidence
+    return [*(sober if won else found), *rough, estimate(GP("matern12"), data, known)]
+
+
+def regime_shares(rough: Sequence[Estimate], rival: float, data: Data) -> Array:
+    """The weights of members with regimes, where the best other member's log evidence is `rival`.
+
+    Exact runs on a plateau give the sharpest member an evidence that says little of its error at the boundary. So
+    among themselves, they are judged mostly as if the runs had a front's grain.
+    """
+    scores = []
+    for each in rough:
+        form, theta = Form(each.spec, data), each.theta
+        coarse = searched_part(each.spec, data)
+        if NUGGET in form.parts:
+            theta[-1] = max(theta[-1], log(GRAIN_SHARE))
+        elif coarse.noise is not None and not coarse.noise.any():
+            form = Form(each.spec, coarse := replace(coarse, noise=None))
+            theta = np.append(theta, log(GRAIN_SHARE))
+        misfit = Likelihood(form, coarse)(theta).value + EVIDENCE_PER_REGIME_HYPERPARAMETER * len(theta)
+        scores.append(0.1 * each.log_evidence - misfit)
+    share = (1 - RESERVE) * expit((best_of(rough).log_evidence - rival) / 5)
+    return np.asarray(share * softmax(np.array(scores) / 10))
+
+
+def on_groups(data: Data, output_warp: str) -> list[Estimate]:
+    """Members on the groups of inputs that are found, unless that is one group of them all."""
+    inputs = data.X.shape[1]
+    if inputs < FEWEST_GROUPED_INPUTS:
+        return []
+    found = grouped_estimate(replace(GROUPS, output_warp=output_warp), data)
+    groups = groups_of(found.spec, inputs)
+    if not groups or len(groups[0]) == inputs:
+        return []
+    rougher = on_cliques(replace(GROUPS, kernel="matern52", output_warp=output_warp), groups)
+    return [found, estimate(rougher, data, found.process.hyperparameters)]
+
+
+def varying_noise(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
+    best = best_of(found)
+    if data.noise is not None or site_count(data) < FEWEST_SITES_FOR_NOISE or best.spec.noise_model == "varying":
+        return []
+    noise = best.process.variance * np.exp(best.theta[-1])
+    if noise < 1e-5 * best.process.link.latent(data.y).var():
+        return []
+    spec = replace(
+        best.spec, noise_model="varying", noise_prior="exact", name=best.spec.name and f"{best.spec.name} varying noise"
+    )
+    return [estimate(spec, data, best.process.hyperparameters)]
