@@ -60,6 +60,16 @@ def swing(steps):
     return angle
 
 
+def cantilever(elements):
+    """A tapered beam's deflection. Long elements lock in shear, and so are too stiff."""
+
+    def deflection(length, root, tip):
+        depth = 0.75 * root + 0.25 * tip
+        return (length / depth) ** 3 / (1 + 0.4 * (length / elements / depth) ** 2)
+
+    return deflection
+
+
 def distorted(function, change):
     """`change` takes the top level's standardised result and the inputs on the unit cube."""
     (low, high), y = np.transpose(function.bounds), function.test_set()[1]
@@ -89,6 +99,7 @@ LADDERS = {
 PLAIN = SUITE | OTHERS
 OTHER_LADDERS = {
     "pendulum": ladder([(0.2, 2.5), (0.1, 1), (2, 6)], [40, 15, 6], swing(12), swing(25), swing(200)),
+    "cantilever": ladder([(400, 800), (40, 70), (20, 40)], [13, 5, 4], cantilever(12), cantilever(40), cantilever(1e4)),
     "Branin, shifted": ladder([(-5, 10), (0, 15)], [30, 8], lambda x, y: branin(x - 0.3, y + 0.4), branin),
     "Franke, scaled": ladder(UNIT * 2, [40, 3], lambda x, y: franke(x, y) * (0.8 + 0.1 * x), franke),
     "piston, saturated": below(PLAIN["piston"], [70, 10], lambda y, u: 2 * np.tanh(y / 2)),

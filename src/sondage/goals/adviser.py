@@ -19,6 +19,7 @@ from sondage.goals.schedule import Runs, Schedule
 from sondage.goals.search import best_run, scored, untaken
 from sondage.gp.linalg import suitable_threads
 from sondage.gp.spec import GP
+from sondage.simulators.templates import FIDELITY
 from sondage.space import Region, Value
 from sondage.space.columns import split
 from sondage.surrogate.choosing import Memory, Recipe, Weights
@@ -27,7 +28,7 @@ from sondage.surrogate.fitting import fit_rows
 from sondage.surrogate.model import Surrogate, generator
 
 Point = Mapping[str, Value]
-FIDELITY = "fidelity"
+TESTING_RUNS = 6
 
 
 @dataclass(frozen=True)
@@ -198,11 +199,11 @@ class Adviser:
         )
         if modelled and len(chosen) < count:
             with suitable_threads(len(taken)):
-                belief, unknown = self._belief, waiting + chosen
+                belief, unknown, untested = self._belief, waiting + chosen, self._sites[:, -1].min() < TESTING_RUNS
                 while len(chosen) < count:
                     belief, levels = (
                         self._believing(belief, unknown),
-                        schedule.after(chosen.levels).allowed(self._useful),
+                        schedule.after(chosen.levels).allowed(self._useful, untested),
                     )
                     unknown = self._best(belief, taken + chosen, levels)
                     if not len(unknown) and self._top:

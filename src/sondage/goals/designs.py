@@ -15,7 +15,6 @@ from sondage.space.columns import split
 
 CANDIDATES, TRIALS = 48, 16
 CHEAP_CANDIDATES = 160
-from sondage.gp.levels.relation import T
 
 
 def nominal(X: Array, space: Space) -> Array:
@@ -67,7 +66,7 @@ def run_to_learn(
 
         def score(X: Array) -> Array:
             shares = np.array([each.share(X) for each in responses]) * (stakes(X) if stakes else 1)
-            return np.asarray(criterion.score(X) + T["power"] * np.log(shares.max(axis=0) + 1e-300) + T["cheap"])
+            return np.asarray(criterion.score(X) + np.log(shares.max(axis=0) + 1e-300))
 
         return replace(criterion, score=score, smooth=False, candidates=min(criterion.candidates, CHEAP_CANDIDATES))
     design = best_design(replace(criterion, smooth=False), belief)

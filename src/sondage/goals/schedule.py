@@ -12,6 +12,8 @@ FEWEST_FIRST_RUNS = 3
 MOST_OPENING_SHARE = 0.5
 # A model that trusts the cheap level only learns better from the top one, so that gets at least this share of the cost.
 TOP_SHARE = 0.3
+# Likewise the cheap levels, until the top has runs enough to show that they do not help.
+CHEAP_SHARE = 0.35
 # Sums of costs carry rounding.
 SLACK = 1e-9
 
@@ -67,16 +69,21 @@ class Schedule:
         if len(self.costs) == 1:
             return [size]
         top = max(math.ceil(size / 4), FEWEST_FIRST_RUNS)
-        counts = np.clip(top * np.sqrt(self.costs[-1] / self.costs), top, max(1.5 * size, top))
+        counts = np.clip(top * (self.costs[-1] / self.costs) ** 0.6, top, size + 8)
         budget = self.left + self.costs @ self.made
         counts *= min(MOST_OPENING_SHARE * budget / (self.costs @ counts), 1)
         return [max(round(count), 2) for count in counts]
 
-    def allowed(self, levels: Sequence[int]) -> list[int]:
-        """Those of the levels that the next run may be at. The last that the budget can pay for is at the top."""
-        top = len(self.costs) - 1
+    def allowed(self, levels: Sequence[int], untested: bool = False) -> list[int]:
+        """Those of the levels that the next run may be at. `untested`: too few top runs to judge the cheap ones by."""
+        top, spent = len(self.costs) - 1, self.costs * self.made
         if top not in levels or not self.affords(self.costs[top]):
             return [level for level in levels if self.affords(self.costs[level])]
-        if self.costs[top] * (self.made[top] + 0.5) < TOP_SHARE * (self.costs @ self.made + 0.5 * self.costs[top]):
+        cheap = [level for level in levels if level < top and self.affords(self.costs[level] + self.costs[top])]
+        # The last run is at the top, so that it can use all that the cheap ones found.
+        if cheap and not self.affords(2 * self.costs[top]):
+            return cheap
+        if spent[top] + 0.5 * self.costs[top] < TOP_SHARE * (spent.sum() + 0.5 * self.costs[top]):
             return [top]
-        return [level for level in levels if level == top or self.affords(self.costs[level] + self.costs[top])]
+        is_starved = spent[:top].sum() < CHEAP_SHARE * spent.sum() and self.made[:top].sum() < 5 * self.made[top]
+        return cheap if cheap and untested and is_starved else [*cheap, top]

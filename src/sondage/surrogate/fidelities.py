@@ -62,7 +62,9 @@ def levels_of(fidelity: Any, fidelities: Any, source: Columns) -> Levels | None:
             raise InputError("fidelities gives only their order. Give each row's too, as fidelity=table['mesh'].")
         return None
     cells = cells_of(fidelity, source)
-    first = {cell: row for row, cell in reversed(list(enumerate(cells)))}
+    first: dict[Any, int] = {}
+    for row, cell in enumerate(cells):
+        first.setdefault(cell, row)
     for cell, row in first.items():
         if is_blank(cell):
             raise InputError(f"The fidelity is blank in {source.place(row)}. Give one for every row.")

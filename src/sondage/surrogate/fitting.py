@@ -1,6 +1,7 @@
 """`sd.fit`: from runs to a weighted pool, at one fidelity or several."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sondage.gp.linalg import suitable_threads
 from sondage.gp.spec import GP
 from sondage.space import Space
 from sondage.space.columns import split
-from sondage.surrogate.choosing import Memory, Recipe, Weights, chosen_pool
+from sondage.surrogate.choosing import Memory, Recipe, Weights, chosen_pool, resolved
 from sondage.surrogate.fidelities import Levels, levels_of
 from sondage.surrogate.model import Surrogate, generator
 from sondage.surrogate.pool import Pool
@@ -85,6 +86,7 @@ def fit_rows(
 ) -> tuple[Surrogate, Memory]:
     """`memory` comes from a fit to fewer of the same runs, and makes this one quicker."""
     by_depth, rng, kept = results_by_depth(space, output, X, y, noise, levels), generator(seed), {}
+    recipe = replace(recipe, specs=recipe.specs and [resolved(spec, space) for spec in recipe.specs])
     probes = space.draw(rng.random((PROBES, len(space))))
 
     def plain(results: Results, recipe: Recipe, memory: Memory | None) -> tuple[Pool, Memory]:

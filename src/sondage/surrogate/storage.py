@@ -10,6 +10,7 @@ import numpy as np
 
 from sondage.errors import InputError, SondageError
 from sondage.files import write_for_user
+from sondage.gp.formulas import UnknownKernel
 from sondage.gp.kinds import member_from
 from sondage.gp.linalg import suitable_threads
 from sondage.gp.links import Affine
@@ -61,6 +62,8 @@ def read(path: str | os.PathLike[str], build: Callable[[dict[str, Any]], Built])
         if version <= VERSION:
             with np.errstate(invalid="raise", divide="raise", over="raise"):
                 return build(document)
+    except UnknownKernel as error:
+        raise InputError(f"{path} cannot be opened yet. {error}") from None
     except DAMAGE as error:
         raise InputError(
             f"{path} is not a saved model, or is damaged. Give a file written by save or --save."

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from sondage.arrays import Array
 from sondage.gp.blend import Blend
+from sondage.gp.kernels import STRUCTURES
 from sondage.gp.levels.contract import Footing
 from sondage.gp.levels.fitting import calibrated, linked
 from sondage.gp.levels.linked import Linked
+from sondage.gp.levels.scales import share_one_sign
 from sondage.gp.levels.summed import Summed, remainder
 from sondage.gp.member import Data, Member
 from sondage.gp.spec import GP
@@ -25,24 +28,45 @@ GROWTH_BETWEEN_SEARCHES = 1.12
 MOST_MEMBERS, NEGLIGIBLE = 7, 0.03
 # One or two runs cannot show that a cheap model misleads, so it gets the benefit of the doubt.
 ALONE_UNTESTED = 0.05
+# An unrelated cheap model gains up to about this much log evidence by chance.
+CHANCE_EVIDENCE = 3.0
 
 # The pool for one set of results with no level below.
 Plain = Callable[[Results, Recipe, Memory | None], tuple[Pool, Memory]]
 
 
-def default_specs(data: Data) -> list[GP]:
+def suits_logarithms(data: Data, lower: Blend) -> bool:
+    """Over a narrow range they are as good as a straight line. Near zero, the level below must be known closely."""
+    sizes, errors = abs(lower.data.y), abs(lower.link.output(lower.held_out()[0]) - lower.data.y)
+    is_wide = share_one_sign(data.y, lower.data.y) and sizes.max() > 1.5 * sizes.min()
+    return bool(is_wide and np.quantile(errors / sizes, 0.9) < 1)
+
+
+def default_specs(data: Data, lower: Blend) -> list[GP]:
     smooth, many = GP("squared_exponential", structure="isotropic"), data.X.shape[1] > 1
     specs = [smooth, replace(smooth, trend="linear"), replace(smooth, coupling="varying")]
     specs += [replace(smooth, coupling="nonlinear"), replace(smooth, kernel="matern52")]
     if many and len(data) > 3:
         specs += [replace(spec, structure="joint") for spec in specs]
         specs += [replace(smooth, structure="additive")]
+    if suits_logarithms(data, lower):
+        kept = [spec for spec in specs if spec.coupling == "linear" and spec.kernel == smooth.kernel]
+        specs += [replace(spec, output_warp="log") for spec in kept[:3]]
     return specs + [replace(smooth, noise_prior="noisy")] * (data.noise is None and len(data) > 3)
 
 
 def titled(spec: GP) -> GP:
     plain = replace(spec, coupling="linear").label
     return replace(spec, name={"varying": "varying ρ"}.get(spec.coupling, spec.coupling) + f": {plain}")
+
+
+def as_link(spec: GP, is_large: bool) -> GP:
+    """What a member keeps above the cheapest level. If it is to be summed, the link only finds ρ."""
+    structure = spec.structure if spec.structure in STRUCTURES else "joint"
+    link = GP(spec.kernel, spec.trend, structure, length_bounds=spec.length_bounds, noise_prior=spec.noise_prior)
+    logarithmic = spec.output_warp == "log" and spec.approximation == "exact" and not is_large
+    link = replace(link, output_warp="log") if logarithmic else link
+    return replace(link, name=spec.label, coupling=spec.coupling, scheme=spec.scheme)
 
 
 def ranked(members: list[Linked]) -> list[Linked]:
@@ -77,6 +101,7 @@ class Level:
         self.footing, self.results, self.data, self.recipe = footing, results, results.data, recipe
         self.plain, self.memory = plain, memory
         self.kept: Memory = {}
+        self.trust = 1.0
 
     def _blend(self, data: Data, spec: GP | None, key: str) -> Blend:
         """Of one member, or of the default pool, with no level below."""
@@ -92,10 +117,15 @@ class Level:
 
     def leaning(self) -> list[Member]:
         data, own, is_large = self.data, self.recipe.specs, len(self.data) > MOST_LINKED_ROWS
-        specs = {spec.label: spec for spec in own or map(titled, default_specs(data)) if spec.coupling != "none"}
-        exact = [replace(spec, approximation="exact", points=None, name=name) for name, spec in specs.items()]
+        specs = {
+            spec.label: spec
+            for spec in own or map(titled, default_specs(data, self.footing.blend))
+            if spec.coupling != "none"
+        }
+        exact = [as_link(spec, is_large) for spec in specs.values()]
         known, count = self.memory.get("links", {}), len(exact) if own else REFINED
         links, self.kept["links"] = fitted_links(exact, self.footing, data, known, count)
+        self.trust = 1.0 if own else self._trust(links)
         if is_large and not own:
             return [self._summed("linear, recursive", ranked(links)[0], None)]
         members: list[Member] = []
@@ -105,6 +135,19 @@ class Level:
             else:
                 members.append(on_all(calibrated(member) if self.recipe.rule == "auto" else member, data))
         return members
+
+    def _trust(self, links: list[Linked]) -> float:
+        """How far the runs bear out that the level below says anything of this one.
+
+        The best members are set against themselves with the lean taken out, so no other difference flatters them.
+        """
+        best = ranked(links)[:REFINED]
+        specs = dict.fromkeys(replace(member.relation.spec, coupling="none", name="") for member in best)
+        blind, self.kept["blind"] = fitted_links(
+            [*specs], self.footing, best[0].data, self.memory.get("blind", {}), REFINED
+        )
+        chance = min(CHANCE_EVIDENCE, len(self.data) - 2)
+        return float(expit(1.5 * (best[0].log_evidence - ranked(blind)[0].log_evidence - chance)))
 
     def _summed(self, name: str, link: Linked, spec: GP | None) -> Summed:
         rho = link.slope / link.relation.equal
@@ -118,7 +161,11 @@ class Level:
         if len(members) == 1 or data.neighbourhoods.max() < 2:
             return np.repeat([1.0, ALONE_UNTESTED * len(members)], [len(leaning), len(alone)])
         if rule == "auto":
-            return weights.robust(members, data, probes)
+            found = weights.robust(members, data, probes)
+            if self.recipe.specs is None:
+                share = max(min(found[:-1].sum() / found.sum(), self.trust), 1e-9)
+                found = np.append(share * found[:-1] / found[:-1].sum(), 1 - share)
+            return found
         return weights.by_stacking(members, data) if rule == "stacking" else weights.by_evidence(members)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from math import exp, log
+from math import exp
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from sondage.gp.fitting import INTERPOLATING, SMOOTHING
 from sondage.gp.kriging import Marginal
 from sondage.gp.levels.contract import Footing
 from sondage.gp.levels.linked import Linked, Runs
-from sondage.gp.levels.relation import Relation, T
+from sondage.gp.levels.relation import Relation
 from sondage.gp.likelihood import Evaluation
 from sondage.gp.member import Data
 from sondage.gp.spec import GP
 
 MOST_STEPS = 50
+EVIDENCE_PER_HYPERPARAMETER = 0.5
 FEWEST_RUNS_TO_SHOW_NOISE = 8
 
 
@@ -34,14 +35,13 @@ def likelihood(runs: Runs, slopes: Array, theta: Array) -> Evaluation:
     return Evaluation(found.value, gradient, 1.0)
 
 
-def linked(spec: GP, footing: Footing, data: Data, known: Linked | tuple[Array, float] | None = None) -> Linked:
+def linked(spec: GP, footing: Footing, data: Data, known: tuple[Array, float] | None = None) -> Linked:
     """`known` holds θ and ρ from a fit to fewer runs."""
     relation = Relation.around(spec, data, footing.blend.data, footing.blend.link)
     runs, prior, rows, sites = Runs(relation, footing, data), relation.prior, len(data), data.sites.max() + 1
-    starts, slope = [prior.centre.copy()], relation.equal
+    starts, slope = [prior.centre], relation.equal
     if known is not None:
-        theta, slope = (known.theta, known.slope) if isinstance(known, Linked) else known
-        starts = [theta.clip(prior.low, prior.high)]
+        starts, slope = [known[0].clip(prior.low, prior.high)], known[1]
     elif data.noise is None and spec.noise_prior == "exact":
         noises = [INTERPOLATING, *[SMOOTHING] * int(rows >= FEWEST_RUNS_TO_SHOW_NOISE or sites < rows)]
         starts = [np.append(prior.centre[:-1], noise) for noise in noises]
@@ -55,13 +55,16 @@ def linked(spec: GP, footing: Footing, data: Data, known: Linked | tuple[Array, 
     best = search(partial(likelihood, runs, slopes), theta=best.theta, curvature=best.curvature)
     # The priors settle what few runs cannot, so only some of the hyperparameters are fitted to them.
     fitted = len(prior) * rows / (rows + len(prior))
-    evidence = -(best.value + T["ev"] * fitted) * rows / (rows - 1) - rows * log(relation.link.scale) + T["odds"]
+    evidence = (
+        -(best.value + EVIDENCE_PER_HYPERPARAMETER * fitted) * rows / (rows - 1)
+        - relation.scales.link.log_slope(runs.latent).sum()
+    )
     return Linked(
-        relation, best.theta, float(slopes.mean()), evidence, float(T["flex"] * fitted / sites), footing, data
+        relation, best.theta, float(slopes.mean()), float(evidence), float(0.5 * fitted / sites), footing, data
     )
 
 
 def calibrated(member: Linked) -> Linked:
     """Allows for doubt about the hyperparameters. The level below has had its own allowance."""
-    factor = T["wid"] * (1 + T["wn"] / len(member.data)) * exp(2 * member.flexibility)
+    factor = 2 * (1 + 4 / len(member.data)) * exp(2 * member.flexibility)
     return replace(member, theta=member.relation.widened(member.theta, factor))

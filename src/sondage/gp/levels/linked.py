@@ -17,10 +17,10 @@ from sondage.arrays import Array, Indices
 from sondage.gp.differences import differenced
 from sondage.gp.kriging import Kriging
 from sondage.gp.levels.contract import Beneath, Footing
-from sondage.gp.levels.relation import Points, Relation, T
+from sondage.gp.levels.relation import Points, Relation
 from sondage.gp.likelihood import SMALLEST_NUGGET
 from sondage.gp.linalg import cholesky, invert_factor
-from sondage.gp.links import Affine
+from sondage.gp.links import Link
 from sondage.gp.member import Data, View
 from sondage.gp.source import Source
 
@@ -32,20 +32,24 @@ class Runs:
     """A level's runs as the level below sees them."""
 
     def __init__(self, relation: Relation, footing: Footing, data: Data) -> None:
-        self.relation, self.data, self.rounding = relation, data, footing.blend.rounding
-        self.lower = footing.blend.at(data.X)
-        self.points = relation.points(data.X, self.lower.mean)
+        self.relation, self.data, self.lower = relation, data, footing.blend.at(data.X)
+        self.points, self.stretch = (
+            relation.points(data.X, self.lower),
+            relation.scales.stretch(self.lower.mean, self.lower.variance),
+        )
         self.pairs = relation.pairs(self.points, self.points)
-        self.z = relation.link.latent(data.y) - relation.equal * self.lower.mean
-        self.terms = np.ones((len(data), 1))
-        self.doubt = self.lower.covariance(self.lower) * (relation.spec.scheme == "coupled")
+        self.latent = relation.scales.link.latent(data.y)
+        self.z, self.terms = self.latent - relation.equal * self.points.u, np.ones((len(data), 1))
+        self.doubt = self.lower.covariance(self.lower) * np.outer(self.stretch, self.stretch)
+        self.doubt *= relation.spec.scheme == "coupled"
+        self.rounding = footing.blend.rounding * float(np.mean(self.stretch**2))
 
     def factor(self, theta: Array, K: Array, slopes: Array) -> tuple[Array, float]:
         """The lower factor of the runs' covariance, and the variance that was added to keep it stable."""
         C = K + np.outer(slopes, slopes) * self.doubt
         size = float(C.diagonal().mean())
         least = SMALLEST_NUGGET * size + float(np.mean(slopes**2)) * self.rounding
-        C.flat[:: len(C) + 1] += self.relation.noise(theta, self.data) + least
+        C.flat[:: len(C) + 1] += self.relation.noise(theta, self.latent, self.data.noise) + least
         factor, jitter = cholesky(lambda: (C / size).T)
         return factor * np.sqrt(size), least + jitter * size
 
@@ -122,8 +126,8 @@ class Linked:
         return self.relation.spec.label
 
     @property
-    def link(self) -> Affine:
-        return self.relation.link
+    def link(self) -> Link:
+        return self.relation.scales.link
 
     @property
     def rounding(self) -> float:
@@ -135,12 +139,15 @@ class Linked:
         points, slopes, cross = None, np.ones(count), np.zeros((count, len(self.data)))
         mean, variance = lower.mean, lower.variance
         if X is not None:
-            points = relation.points(X, lower.mean)
+            points = relation.points(X, lower)
             own = relation.covariance(self.theta, points, runs.points)
-            slopes, cross = relation.equal + own.by_lower() @ loadings, own.K
-            mean, variance = relation.equal * mean, slopes**2 * variance + relation.diagonal(self.theta, points)
+            slopes, cross = (
+                (relation.equal + own.by_lower() @ loadings) * relation.scales.stretch(mean, variance),
+                own.K,
+            )
+            mean, variance = relation.equal * points.u, slopes**2 * variance + relation.diagonal(self.theta, points)
         if relation.spec.scheme == "coupled":
-            cross += lower.covariance(runs.lower) * run_slopes * slopes[:, None]
+            cross += lower.covariance(runs.lower) * (run_slopes * runs.stretch) * slopes[:, None]
         explained, doubt, shift = self._solved[0].at(cross, np.full((count, 1), float(X is not None)))
         variance = np.maximum(variance - np.vecdot(explained, explained) + doubt[:, 0] ** 2, 0.01 * rounding)
         return LinkedView(self, lower, points, slopes, explained, doubt, mean + shift, variance)
@@ -153,24 +160,23 @@ class Linked:
         return Beneath(source, partial(self._view, X=None, rounding=source.rounding))
 
     def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:
-        if self.data.noise is None:
-            return np.full(len(X), np.exp(self.theta[-1]) + self.rounding)
-        sd = np.median(self.data.noise) if given is None else given
-        return np.zeros(len(X)) + (sd / self.link.scale) ** 2 + self.rounding
+        known = self.data.noise
+        sd = None if known is None else np.full(len(z), np.median(known)) if given is None else given
+        return self.relation.noise(self.theta, z, sd) + self.rounding
 
     def gradients(self, X: Array) -> tuple[Array, Array]:
         return differenced(self.at, X, self.data.categorical)
 
     def held_out(self) -> tuple[Array, Array, Array]:
         """A cheap run at the same inputs is left out too, since new points have none."""
-        data, lower, slopes = self.data, self.footing.blend, self._slopes[0]
+        data, runs, lower, slopes = self.data, self._runs, self.footing.blend, self._slopes[0]
         error, variance = self._solved[0].held_out(data.neighbourhoods)
         z = self.link.latent(data.y)
         noise = self.noise(data.X, z, data.noise)
         distance, twin = KDTree(lower.data.X).query(data.X, p=np.inf)
-        slopes, (lower_mean, lower_variance, _) = slopes * (distance < SAME_RUN) * T["honest"], lower.held_out()
-        error += slopes * (self._runs.lower.mean - lower_mean[twin])
-        variance += slopes**2 * np.maximum(lower_variance[twin] - self._runs.lower.variance, 0)
+        slopes, (lower_mean, lower_variance, _) = slopes * (distance < SAME_RUN), lower.held_out()
+        error += slopes * (runs.points.u - self.relation.scales.u(lower_mean[twin], lower_variance[twin]))
+        variance += (slopes * runs.stretch) ** 2 * np.maximum(lower_variance[twin] - runs.lower.variance, 0)
         return z - error, np.maximum(variance - noise, 0.01 * self.rounding), noise
 
     def condition(self, more: Data) -> Self:
@@ -185,7 +191,7 @@ class Linked:
 
     @staticmethod
     def from_state(state: dict[str, Any], data: Data, footing: Footing) -> "Linked":
-        relation = Relation.from_state(state["relation"], data, footing.blend.link)
+        relation = Relation.from_state(state["relation"], data)
         theta = np.array(state["theta"], float).reshape(len(relation.prior))
         slope, evidence, flexibility = (float(state[key]) for key in ("slope", "log_evidence", "flexibility"))
         return Linked(relation, theta, slope, evidence, flexibility, footing, data)

@@ -7,10 +7,8 @@ runs fall back on "the same, shifted". The lean is b(x) times the cheap output f
 O'Hagan, 2000; Le Gratiet, 2013), and any smooth function of x and u for a nonlinear level (Perdikaris et al., 2017).
 """
 
-import json
-import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import log, sqrt
 from typing import Any
 
@@ -18,31 +16,27 @@ import numpy as np
 
 from sondage.arrays import Array, Indices, Mask
 from sondage.gp.input_warps import Frame
+from sondage.gp.kernels import LENGTH_SPREAD, diagonal
+from sondage.gp.levels.scales import Scales, share_one_sign
 from sondage.gp.likelihood import NUGGET_PRIORS, SMALLEST_NUGGET
 from sondage.gp.links import Affine
-from sondage.gp.member import Data
+from sondage.gp.member import Data, View
 from sondage.gp.pairs import Between
 from sondage.gp.priors import Prior, slices
 from sondage.gp.spec import GP
 from sondage.gp.trends import DEGREES, monomials
 
-T: Any = dict(
-    slope=(-2.5, 2.5),
-    trend=(-3, 3),
-    own=(-3, 4),
-    lean=(-3, 3),
-    bend=(0.7, 1.0),
-    shift=0.5,
-    ev=0.5,
-    wid=1.5,
-    wn=4,
-    flex=0.5,
-    odds=0.0,
-    honest=1,
-    power=1,
-    cheap=0,
-)
-T.update(json.loads(os.environ.get("T", "{}")))
+# Corrections are smoother than the responses that they correct, and a lean is smoother still: by this, in log length.
+OWN_SMOOTHER, LEAN_SMOOTHER = 0.5, 1.5
+
+
+def log_variance(count: int, centre: float, spread: float) -> Prior:
+    return Prior.of(count, centre, spread, -40, max(centre, 0) + 18)
+
+
+def smoother(prior: Prior, by: float) -> Prior:
+    lengths = prior.spread == LENGTH_SPREAD
+    return replace(prior, centre=(prior.centre + by * lengths).clip(prior.low, prior.high))
 
 
 @dataclass(frozen=True)
@@ -62,40 +56,33 @@ class Covariance:
 
 
 class Relation:
-    def __init__(self, spec: GP, categorical: Mask, frame: Frame, link: Affine, lower: Affine, noisy: bool) -> None:
-        """`link` and `lower` standardise the two levels. With `noisy`, θ ends with the log of the noise variance."""
-        self.spec, self.categorical, self.frame, self.link, self.lower = spec, categorical, frame, link, lower
-        self.equal = lower.scale / link.scale
+    def __init__(self, spec: GP, categorical: Mask, frame: Frame, scales: Scales, noisy: bool) -> None:
+        """With `noisy`, θ ends with the log of the noise variance."""
+        self.spec, self.categorical, self.frame, self.scales = spec, categorical, frame, scales
+        self.equal, size = scales.equal * (spec.coupling != "none"), 2 * log(scales.size)
         self.kernel = spec.kernel_and_warp(categorical)[0]
-        leans = spec.coupling != "linear"
-
-        def variance(centre: float, spread: float, count: int = 1) -> Prior:
-            return Prior.of(count, centre, spread, -40, max(centre, 0) + 18)
-
-        kp = self.kernel.prior
-        kp = Prior(kp.centre + T["shift"] * (kp.spread == 1.5), kp.spread, kp.low, kp.high)
+        leans = spec.coupling in ("varying", "nonlinear")
         priors = {
-            "slope": variance(T["slope"][0] + 2 * log(max(self.equal, 1)), T["slope"][1]),
-            "trend": variance(*T["trend"], int(DEGREES[spec.trend] > 0)),
-            "own": variance(*T["own"]),
-            "own kernel": kp,
-            "lean": variance(*T["lean"], int(leans)),
-            "lean kernel": kp if leans else Prior.of(0),
-            "lean length": Prior.of(int(spec.coupling == "nonlinear"), *T["bend"], -3, 5),
+            "slope": log_variance(int(self.equal > 0), 2 * log(max(self.equal, scales.size)) - 2.5, 2.5),
+            "trend": log_variance(int(DEGREES[spec.trend] > 0), size - 3, 3),
+            "own": log_variance(1, size - 4, 3.3),
+            "own kernel": smoother(self.kernel.prior, OWN_SMOOTHER),
+            "lean": log_variance(int(leans), size - 2, 3),
+            "lean kernel": smoother(self.kernel.prior, LEAN_SMOOTHER) if leans else Prior.of(0),
+            "lean length": Prior.of(int(spec.coupling == "nonlinear"), 0.9, 1.0, -3, 5),
             "noise": Prior.of(int(noisy), *NUGGET_PRIORS[spec.noise_prior], log(SMALLEST_NUGGET), log(100)),
         }
         self.prior, self.parts = Prior.join(*priors.values()), dict(zip(priors, slices(*priors.values()), strict=True))
 
     @staticmethod
     def around(spec: GP, data: Data, lower: Data, lower_link: Affine) -> "Relation":
-        # A few results say little of their own spread, so the level below counts as one more.
-        own, n = float(data.y.var()), len(data)
-        scale = sqrt(own + min(lower_link.scale**2, 100 * own) / n) if np.ptp(data.y) else lower_link.scale
-        frame, link = Frame.around(np.vstack([data.X, lower.X]), data.categorical), Affine(float(data.y.mean()), scale)
-        return Relation(spec, data.categorical, frame, link, lower_link, data.noise is None)
+        logarithmic = spec.output_warp == "log" and share_one_sign(data.y, lower.y)
+        frame = Frame.around(np.vstack([data.X, lower.X]), data.categorical)
+        scales = Scales.around(data.y, lower.y, lower_link, logarithmic)
+        return Relation(spec, data.categorical, frame, scales, data.noise is None)
 
-    def points(self, X: Array, u: Array) -> Points:
-        return Points(self.frame(X), u)
+    def points(self, X: Array, lower: View) -> Points:
+        return Points(self.frame(X), self.scales.u(lower.mean, lower.variance))
 
     def pairs(self, A: Points, B: Points) -> Between:
         return Between(A.X, B.X, self.categorical)
@@ -104,10 +91,6 @@ class Relation:
         """The trend's, scaled so that together they vary by about 1."""
         terms = monomials(points.X[:, ~self.categorical], max(DEGREES[self.spec.trend], 0))[:, 1:]
         return np.asarray(terms * sqrt(3 / max(terms.shape[1], 1)))
-
-    def _output(self, u: Array) -> Array:
-        """The cheap output itself, from its true zero, with a mean square of 1."""
-        return np.asarray(self.lower.output(u) / np.hypot(self.lower.centre, self.lower.scale))
 
     def variances(self, theta: Array) -> list[float]:
         """Of the slope, the trend, δ and the lean; 0 for a part that is absent."""
@@ -121,8 +104,11 @@ class Relation:
 
     def diagonal(self, theta: Array, points: Points) -> Array:
         slope, trend, own, lean = self.variances(theta)
-        leaning = self._output(points.u) ** 2 if self.spec.coupling == "varying" else 1.0
-        return np.asarray(slope * points.u**2 + trend * (self._terms(points) ** 2).sum(axis=1) + own + lean * leaning)
+        leaning = self.scales.factor(points.u)[0] ** 2 if self.spec.coupling == "varying" else 1.0
+        total = slope * points.u**2 + trend * (self._terms(points) ** 2).sum(axis=1)
+        for variance, name in ((own, "own kernel"), (lean * leaning, "lean kernel"))[: 2 if lean else 1]:
+            total += variance * diagonal(self.kernel, theta[self.parts[name]], points.X, self.categorical)[0]
+        return np.asarray(total)
 
     def covariance(self, theta: Array, A: Points, B: Points, pairs: Between | None = None) -> Covariance:
         pairs, parts = pairs or self.pairs(A, B), self.parts
@@ -134,7 +120,8 @@ class Relation:
         if lean:
             across, pull_lean = self.kernel(theta[parts["lean kernel"]], pairs)
             if self.spec.coupling == "varying":
-                along = np.outer(lean * self._output(A.u), self._output(B.u))
+                (left, rate), (right, _) = self.scales.factor(A.u), self.scales.factor(B.u)
+                along = np.outer(lean * left, right)
             else:
                 length = np.exp(theta[parts["lean length"]])
                 gaps = (A.u[:, None] - B.u) / length
@@ -155,23 +142,23 @@ class Relation:
         def by_lower() -> Array:
             total = np.broadcast_to(slope * B.u, correlation.shape)
             if self.spec.coupling == "varying":
-                rate = self.lower.scale / np.hypot(self.lower.centre, self.lower.scale)
-                return np.asarray(total + lean * rate * self._output(B.u) * across)
+                return np.asarray(total + lean * rate * right * across)
             return np.asarray(total - terms["lean"] * gaps / length) if lean else total
 
         return Covariance(sum(terms.values(), np.zeros(())), pullback, by_lower)
 
-    def noise(self, theta: Array, data: Data) -> Array:
-        if data.noise is None:
-            return np.full(len(data), np.exp(theta[-1]))
-        return (data.noise / self.link.scale) ** 2
+    def noise(self, theta: Array, z: Array, sd: Array | None) -> Array:
+        """The latent variance of measurements near z: learnt, or from their `sd` in the output's units."""
+        if sd is None:
+            return np.full(len(z), np.exp(theta[-1]))
+        return np.asarray((sd * np.exp(-self.scales.link.log_slope(z).clip(-200))) ** 2)
 
     def state(self) -> dict[str, Any]:
         frame = [self.frame.low.tolist(), self.frame.span.tolist()]
-        return {"spec": asdict(self.spec), "frame": frame, "link": [self.link.centre, self.link.scale]}
+        return {"spec": asdict(self.spec), "frame": frame, "scales": self.scales.state()}
 
     @staticmethod
-    def from_state(state: dict[str, Any], data: Data, lower: Affine) -> "Relation":
+    def from_state(state: dict[str, Any], data: Data) -> "Relation":
         frame = Frame(*np.reshape(np.array(state["frame"], float), (2, len(data.categorical))))
-        link = Affine(*map(float, state["link"]))
-        return Relation(GP(**state["spec"]), data.categorical, frame, link, lower, data.noise is None)
+        scales = Scales.from_state(state["scales"])
+        return Relation(GP(**state["spec"]), data.categorical, frame, scales, data.noise is None)
