@@ -37,6 +37,7 @@ PARTS = {
     "many-inputs": "many_inputs.main",
     "calibration": "inverse.calibration",
     "field": "inverse.field",
+    "usability": "usability.main",
 }
 NEED_DATA = {"tables", "top-designs", "matter-power", "splits", "power-plant"}
 

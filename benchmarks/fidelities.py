@@ -110,11 +110,11 @@ def report(title, frame):
 
 def accuracy(options):
     methods = ["sondage", ONE_MEMBER, TOP_ONLY, *LINEAR_PEERS]
-    report("Several fidelities", measure("ladders", on_ladder, LADDERS, methods, options))
-    frame = measure("ladders", on_ladder, ["nonlinear sine"], ["sondage", "Emukit nonlinear"], options)
+    report("Several fidelities", measure("ladders", on_ladder, LADDERS, methods, options, 5))
+    frame = measure("ladders", on_ladder, ["nonlinear sine"], ["sondage", "Emukit nonlinear"], options, 5)
     show("The nonlinear pair: error (median over seeds)", by_method(frame, "error"))
-    report("Other ladders", measure("ladders", on_ladder, OTHER_LADDERS, methods, options))
-    report("Not nested", measure("apart", partial(on_ladder, nested=False), LADDERS, ["sondage", TOP_ONLY], options))
+    report("Other ladders", measure("ladders", on_ladder, OTHER_LADDERS, methods, options, 5))
+    report("Not nested", measure("apart", partial(on_ladder, nested=False), LADDERS, ["sondage", TOP_ONLY], options, 5))
     frame = measure("misled", misled, LADDERS, [TOP_ONLY, "sondage, with noise", "sondage, unrelated"], options)
     error = by_method(frame, "error")
     ratio = error.div(error[TOP_ONLY], axis=0).drop(columns=TOP_ONLY)
@@ -141,9 +141,7 @@ def speed(options):
 def on_study(goal, name, method, seed):
     """The top level alone gets 10 runs per input, and at least 12; all levels together get half that cost."""
     levels = ALL[name][0]
-    top, costs = levels[-1], {str(i): float(COST_RATIO) ** (i + 1 - len(levels)) for i in range(len(levels))}
-    if len(levels) > 2:
-        costs = {str(i): COST_RATIO ** (i / (len(levels) - 1) - 1) for i in range(len(levels))}
+    top, costs = levels[-1], {str(i): COST_RATIO ** (i / (len(levels) - 1) - 1) for i in range(len(levels))}
     budget, several = max(RUNS_PER_INPUT * top.dimension, 12), method == "sondage, half the cost"
     inputs = {f"x{i}": pair for i, pair in enumerate(top.bounds)}
     side, noise = -1 if name in MAXIMISED else 1, top.noise_source(seed)
@@ -153,7 +151,7 @@ def on_study(goal, name, method, seed):
     def simulate(fidelity=-1, **inputs):
         return side * float(levels[int(fidelity)](np.array([*inputs.values()]))) + noise()
 
-    study.run(simulate, budget=budget // 2 if "half" in method else budget, progress=False)
+    study.run(simulate, budget=budget // 2 if several else budget, progress=False)
     X, truth = top.test_set()
     if goal == "learn":
         return score(study.model(), X, side * truth)
@@ -176,9 +174,9 @@ def least(function, side):
 
 
 def studies(options):
-    methods = ["sondage, half the cost", "sondage, top level only", "sondage, top level only at half"]
+    methods = ["sondage, half the cost", "sondage, top level only"]
     for goal, figure in [("learn", "error"), ("minimize", "regret, as a share of the function's sd")]:
-        error = by_method(measure(f"fidelity-{goal}", partial(on_study, goal), LADDERS, methods, options, 5), "error")
+        error = by_method(measure(f"fidelity-{goal}", partial(on_study, goal), LADDERS, methods, options, 3), "error")
         error.loc["geometric mean"] = geometric_mean(error)
         show(f"Studies at a cost ratio of {COST_RATIO}: {figure} (median over seeds)", error)
 

@@ -160,12 +160,13 @@ class Level:
             return np.array([rule[member.name] for member in members])
         if len(members) == 1 or data.neighbourhoods.max() < 2:
             return np.repeat([1.0, ALONE_UNTESTED * len(members)], [len(leaning), len(alone)])
+        if rule == "auto" and self.recipe.specs is None:
+            # By evidence, since the doubt that leaning members inherit would otherwise be held against them.
+            lead = max(member.log_evidence for member in leaning) - alone[0].log_evidence
+            share, found = max(min(float(expit(lead / 1.5)), self.trust), 1e-9), weights.robust(leaning, data, probes)
+            return np.append(share * found / found.sum(), 1 - share)
         if rule == "auto":
-            found = weights.robust(members, data, probes)
-            if self.recipe.specs is None:
-                share = max(min(found[:-1].sum() / found.sum(), self.trust), 1e-9)
-                found = np.append(share * found[:-1] / found[:-1].sum(), 1 - share)
-            return found
+            return weights.robust(members, data, probes)
         return weights.by_stacking(members, data) if rule == "stacking" else weights.by_evidence(members)
 
 
