@@ -8,6 +8,7 @@ from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
+import pandas as pd
 from numpy import exp, pi
 
 import sondage as sd
@@ -28,13 +29,14 @@ INDUCING, SGPR_STEPS, SVGP_EPOCHS, SVGP_BATCH = 500, 25, 4, 1024
 SMT_INDUCING = 30
 
 
-def torch_parts(X, y, seed):
+def torch_parts(X, y, seed, precision):
     import gpytorch
     import torch
 
     torch.manual_seed(seed)
+    torch.set_default_dtype(getattr(torch, precision))
     kernel = gpytorch.kernels.ScaleKernel(gpytorch.kernels.RBFKernel(ard_num_dims=X.shape[1]))
-    return torch.tensor(2 * X - 1).float(), torch.tensor(y).float(), kernel, gpytorch.likelihoods.GaussianLikelihood()
+    return torch.Tensor(2 * X - 1), torch.Tensor(y), kernel, gpytorch.likelihoods.GaussianLikelihood()
 
 
 def trained(model, kernel, likelihood, objective, batches, rate):
@@ -52,7 +54,7 @@ def trained(model, kernel, likelihood, objective, batches, rate):
 
     def predict(Z, noise):
         with torch.no_grad():
-            law = model(torch.tensor(2 * Z - 1).float())
+            law = model(torch.Tensor(2 * Z - 1))
             law = likelihood(law) if noise else law
             return law.mean.numpy(), law.variance.numpy()
 
@@ -62,7 +64,8 @@ def trained(model, kernel, likelihood, objective, batches, rate):
 def sgpr(X, y, seed, noisy):
     import gpytorch
 
-    X, y, kernel, likelihood = torch_parts(X, y, seed)
+    # In single precision, 100,000 rows give it negative variances and seven times the error of SVGP.
+    X, y, kernel, likelihood = torch_parts(X, y, seed, "float64")
     model = gpytorch.models.ExactGP(X, y, likelihood)
     kernel = gpytorch.kernels.InducingPointKernel(kernel, X[:INDUCING].clone(), likelihood)
     objective = gpytorch.mlls.ExactMarginalLogLikelihood(likelihood, model)
@@ -74,7 +77,7 @@ def svgp(X, y, seed, noisy):
     import torch
     from gpytorch.variational import CholeskyVariationalDistribution, VariationalStrategy
 
-    X, y, kernel, likelihood = torch_parts(X, y, seed)
+    X, y, kernel, likelihood = torch_parts(X, y, seed, "float32")
     model = gpytorch.models.ApproximateGP(None)
     model.variational_strategy = VariationalStrategy(model, X[:INDUCING], CholeskyVariationalDistribution(INDUCING))
     batches = ((X[rows], y[rows]) for _ in range(SVGP_EPOCHS) for rows in torch.randperm(len(y)).split(SVGP_BATCH))
@@ -95,7 +98,6 @@ def sgp(X, y, seed, noisy):
 
 
 SPARSE_PEERS = {"GPyTorch SVGP": svgp, "GPyTorch SGPR": sgpr, "SMT SGP": sgp}
-peers.PEERS.update(SPARSE_PEERS)
 
 
 def fitted_and_scored(function, rows, method, seed):
@@ -105,6 +107,7 @@ def fitted_and_scored(function, rows, method, seed):
         import gpytorch  # noqa: F401 (no library is timed on its import)
     elif method.startswith("SMT"):
         import smt.surrogate_models  # noqa: F401
+    peers.PEERS.update(SPARSE_PEERS)  # in this process alone
     start = time.process_time()
     model = peers.fit(method, X, y, seed)
     fitted = time.process_time()
@@ -151,7 +154,9 @@ def power_plant(options):
 
 
 def against_peers(options):
-    frame = measure("large", at_full_size, PROBLEMS, ["sondage", *SPARSE_PEERS], options, seeds=1)
+    # SGPR and SGP take many minutes a fit, so they get only the problem that suits inducing points.
+    methods = {"noisy borehole": ["sondage", *SPARSE_PEERS], "robot arm": ["sondage", "GPyTorch SVGP"]}
+    frame = pd.concat(measure("large", at_full_size, [name], methods[name], options, seeds=1) for name in PROBLEMS)
     show(f"{ROWS:,} rows of 8 inputs", medians(frame).set_index("problem"))
 
 

@@ -14,6 +14,7 @@ from sondage.gp.approximate.search import Search
 from sondage.gp.approximate.vecchia import Vecchia
 from sondage.gp.fitting import Estimate, estimate
 from sondage.gp.likelihood import NUGGET
+from sondage.gp.linalg import suitable_threads
 from sondage.gp.member import Data
 from sondage.gp.output_warps import keeps_one_sign
 from sondage.gp.process import Hyperparameters
@@ -58,6 +59,7 @@ class Candidates:
         self.offer(search)
 
 
+@suitable_threads(ROWS_FOR_DEFAULT_SEARCH)
 def default_choice(data: Data) -> Estimate:
     """What the default search prefers on the leading rows, among the members that can be approximated."""
     report("Choosing a kernel", 0)

@@ -5,7 +5,7 @@ Real results can be round, and can span decades. So a code must both look like o
 
 import numpy as np
 
-from sondage.arrays import Array, Mask
+from sondage.arrays import Array, Mask, blocks
 
 # Codes often pass through single precision on their way.
 SINGLE_PRECISION = 1.2e-7
@@ -16,6 +16,7 @@ INTEGER_LIMITS = [2.0**15 - 1, -(2.0**15), 1 - 2.0**15, 2.0**16 - 1, 2.0**31 - 1
 SMALLEST_PENALTY, ASTRONOMICAL = 1e5, 1e20
 # With fewer other results than this, their range says little, and a code must lie much further out.
 ENOUGH_RESULTS = 5
+VALUES_PER_BLOCK = 20_000
 
 
 def _looks(values: Array) -> tuple[Mask, Mask]:
@@ -53,16 +54,21 @@ def _apart(values: Array, others: Array) -> Mask:
 def failure_codes(y: Array) -> Mask:
     values = np.unique(y)
     size = abs(values)
-    markers, penalties = _looks(values)
+    markers, penalties = np.hstack([_looks(values[block]) for block in blocks(len(values), VALUES_PER_BLOCK)])
     plain = ~markers & ~penalties
     if not plain.any():
         # Where every result is round or astronomical, the smaller half stands for the real ones.
         plain = size <= np.quantile(size, 0.5, method="lower")
-    codes = np.zeros(len(values), bool)
-    for i in np.argsort(size):
+    codes, suspects, largest = np.zeros(len(values), bool), np.flatnonzero(~plain), size[plain].max()
+    suspects = suspects[np.argsort(size[suspects])]
+    for place, i in enumerate(suspects):
+        value = values[i : i + 1]
+        # Nothing within a decade of a real result towers, which spares most suspects a pass over all the rest.
+        if size[i] / 10 > largest and _towering(abs(value), size[plain])[0]:
+            codes[suspects[place:]] = True
+            break
         # Each suspect that passes counts as real, so an output may climb through the decades by steps.
-        if not plain[i]:
-            value, others = values[i : i + 1], values[plain]
-            codes[i] = _towering(abs(value), abs(others))[0] or (markers[i] and _apart(value, others)[0])
-            plain[i] = not codes[i]
+        codes[i] = markers[i] and _apart(value, values[plain])[0]
+        if not codes[i]:
+            plain[i], largest = True, max(largest, size[i])
     return np.isin(y, values[codes])

@@ -15,7 +15,7 @@ from sondage.gp.fitting import estimate, start
 from sondage.gp.kernels import diagonal
 from sondage.gp.kriging import SMALLEST_RESIDUAL
 from sondage.gp.likelihood import Evaluation
-from sondage.gp.linalg import cholesky, orthonormalise
+from sondage.gp.linalg import cholesky, orthonormalise, suitable_threads
 from sondage.gp.member import Data
 from sondage.gp.pairs import Triangle, Within
 from sondage.gp.process import Process
@@ -63,6 +63,7 @@ class Patches:
         self.patches = [Patch(search, self.data.take(rows), rows, self.triangle) for rows in spans]
         self.freedom = len(self.data) - search.restricted * sum(patch.terms.shape[1] for patch in self.patches)
 
+    @suitable_threads(SITES_PER_PATCH)
     def __call__(self, theta: Array) -> Evaluation:
         search, data, triangle, process = self.search, self.data, self.triangle, self.search.process(theta)
         z, nugget, warped = process.link.latent(data.y), process.nuggets(data), len(process.warp_theta) > 0
@@ -93,6 +94,7 @@ class Patches:
         return search.evaluation(theta, data, value, slopes, residual, variance, self.freedom)
 
 
+@suitable_threads(ROWS_FOR_A_START)
 def explored(spec: GP, data: Data) -> Search:
     """A search that has found the scale of the detail.
 

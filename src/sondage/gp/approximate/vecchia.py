@@ -19,7 +19,7 @@ from sondage.gp.approximate.sizes import refuse_points
 from sondage.gp.differences import differenced
 from sondage.gp.kriging import Kriging
 from sondage.gp.likelihood import SMALLEST_NUGGET
-from sondage.gp.linalg import cholesky, invert_factor
+from sondage.gp.linalg import cholesky, invert_factor, suitable_threads
 from sondage.gp.member import Data
 from sondage.gp.process import Process
 
@@ -100,10 +100,11 @@ class Runs:
         """Of points that take the rows of `neighbours` in turn, starting again when those run out."""
         mean, share, count = np.empty(len(U)), self.process.diagonal(U).copy(), len(neighbours)
         everything = neighbours.shape[1] == len(self.z) and count > 0
-        for i, rows in enumerate(neighbours[:1] if everything else neighbours):
-            points = slice(None) if everything else slice(i, None, count)
-            mean[points], explained, doubt = self.kriged(rows, U[points], terms[points])
-            share[points] += np.vecdot(doubt, doubt) - np.vecdot(explained, explained)
+        with suitable_threads(self.neighbours):
+            for i, rows in enumerate(neighbours[:1] if everything else neighbours):
+                points = slice(None) if everything else slice(i, None, count)
+                mean[points], explained, doubt = self.kriged(rows, U[points], terms[points])
+                share[points] += np.vecdot(doubt, doubt) - np.vecdot(explained, explained)
         return mean, self.process.variance * np.maximum(share, LEAST_SHARE)
 
     @cached_property
@@ -131,6 +132,7 @@ class VecchiaView:
         cells, starts = np.unique(labels[order], return_index=True)
         return dict(zip(cells.tolist(), np.split(order, starts[1:]), strict=False))
 
+    @suitable_threads(DEFAULT_NEIGHBOURS)
     def covariance(self, other: "VecchiaView") -> Array:
         runs, process, K = self.runs, self.runs.process, np.zeros((len(self.mean), len(other.mean)))
         for cell in self.cells.keys() & other.cells.keys():
