@@ -148,7 +148,7 @@ def test_rows_without_a_result_do_not_widen_the_known_ranges():
         (X, [*Y[:11], "failed"], {}, "'failed' in row 11, not a number"),
         (X, np.full(12, np.nan), {}, "None of the 12 rows has a result"),
         (np.empty((0, 2)), [], {}, "None of the 0 rows"),
-        (np.arange(12_001), np.arange(12_001), {}, "12,001 rows.*random share"),
+        (np.arange(2_000_001), np.arange(2_000_001), {}, "2,000,001 rows.*random share"),
         (X, 1e200 * Y, {}, "other units"),
         (X, 1e-200 * Y, {}, "other units"),
         (np.where(X[3, 1] == X, np.nan, X), Y, {}, "'x2' is nan in row 3. Give a finite number"),

@@ -15,6 +15,7 @@ from sondage.surrogate.choosing import Memory, Recipe, Weights, chosen_pool, res
 from sondage.surrogate.fidelities import Levels, levels_of
 from sondage.surrogate.model import Surrogate, generator
 from sondage.surrogate.pool import Pool
+from sondage.surrogate.progress import showing_progress
 from sondage.surrogate.results import Results, checked, inferred_space, output_values
 from sondage.surrogate.upper_levels import upper_pool
 
@@ -93,7 +94,7 @@ def fit_rows(
         return chosen_pool(space, results, recipe, probes, rng, memory)
 
     pool: Pool | None = None
-    with suitable_threads(sum(len(results.data) for results in by_depth.values())):
+    with suitable_threads(sum(len(results.data) for results in by_depth.values())), showing_progress():
         previous = 0
         for depth, results in by_depth.items():
             key = f"{depth} on {previous}"

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from sondage.arrays import Array
 from sondage.errors import InputError
-from sondage.gp.approximate.base import Approximate, Updated
+from sondage.gp.approximate.base import Approximate
 from sondage.gp.approximate.inducing import Inducing, default_points
 from sondage.gp.approximate.progress import report
 from sondage.gp.approximate.search import Search
@@ -27,7 +27,7 @@ from sondage.gp.spec import GP
 from sondage.surrogate import selection, weights
 from sondage.surrogate.dense_selection import default_choice, finalists
 from sondage.surrogate.mixture import Mixture
-from sondage.surrogate.pool import Pool
+from sondage.surrogate.pool import Pool, held_out_measurements, widened
 
 MOST_EXACT_SITES = 4_000
 ROWS_FOR_REFINING, ROWS_FOR_WEIGHING, ROWS_FOR_A_TRIAL = 1_200, 1_000, 8_000
@@ -47,28 +47,8 @@ def is_large(data: Data) -> bool:
     return len(data) > MOST_EXACT_SITES and site_count(data) > MOST_EXACT_SITES
 
 
-def refuse_sampling(data: Data) -> None:
-    raise InputError(
-        f"hyperparameters='mcmc' needs exact members, and so at most {MOST_EXACT_SITES:,} distinct inputs; these are "
-        f"{site_count(data):,}. Leave it out: so many runs leave little doubt about the hyperparameters."
-    )
-
-
-def widened(member: Calibrated, mean: Array, variance: Array, noise: Array) -> tuple[Array, Array, Array]:
-    """What `held_out` makes of the plain member's, when those are known already."""
-    return *member._moments(mean, variance), member.noise_widening * noise
-
-
-def held_out_head(member: Member, count: int) -> tuple[Array, Array]:
-    """The latent means and variances of the leading rows' measurements, which are all that some members compute."""
-    plain = member.plain if isinstance(member, Calibrated) else member
-    moments = plain.held_out(count) if isinstance(plain, Approximate | Updated) else plain.held_out()
-    mean, variance, noise = widened(member, *moments) if isinstance(member, Calibrated) else moments
-    return mean[:count], (variance + noise)[:count]
-
-
 def errors_of(member: Member, data: Data, count: int = ROWS_FOR_WEIGHING) -> Array:
-    means = member.link.moments(*held_out_head(member, count))[0]
+    means = member.link.moments(*held_out_measurements(member, count))[0]
     return np.asarray((means - data.y[: len(means)]) / spread(data.y)).clip(-1e6, 1e6)
 
 

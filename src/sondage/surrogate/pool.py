@@ -9,6 +9,9 @@ from scipy.special import softmax
 
 from sondage.arrays import Array, Indices, blocks
 from sondage.errors import InputError
+from sondage.gp.approximate.base import Approximate, Updated
+from sondage.gp.approximate.sizes import MAX_EXACT_SITES, refuse_exact
+from sondage.gp.calibrated import Calibrated
 from sondage.gp.linalg import square_root
 from sondage.gp.links import Link
 from sondage.gp.member import Data, Member, View
@@ -22,6 +25,7 @@ FEWEST_POINTS_PER_BLOCK = 128
 # A weight of exactly zero could never recover under Bayes' rule.
 SMALLEST_WEIGHT = 1e-300
 IMPOSSIBLE_SDS = 20
+MOST_WEIGHING_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -82,8 +86,9 @@ class Pool:
                     variances[j, block] += source.noise(X[block], view.mean)
         return self._mixture(means, variances, depth)
 
-    def held_out(self) -> Mixture:
-        return self._mixture(*np.array([held_out_measurements(member) for member in self.members]).swapaxes(0, 1))
+    def held_out(self, count: int | None = None) -> Mixture:
+        """Of every row, or of the first `count`."""
+        return self._mixture(*np.swapaxes([held_out_measurements(member, count) for member in self.members], 0, 1))
 
     def gradient(self, X: Array) -> Array:
         """(m, d) derivatives of the mean."""
@@ -121,12 +126,14 @@ class Pool:
             raise InputError(
                 f"No member can give results from {more.y.min():g} to {more.y.max():g}. Fit the model again."
             )
-        members = [self.members[j] for j in kept]
+        members, data = [self.members[j] for j in kept], self.data.extend(more)
+        if len(data) > MAX_EXACT_SITES and is_factorised([member.state() for member in members]):
+            refuse_exact(data)
         log_weights = np.log(self.weights[kept]) + [joint_log_density(member, more) for member in members]
         weights = np.maximum(softmax(log_weights), SMALLEST_WEIGHT)
         members = [member.condition(more) for member in members]
-        updated = replace(self, members=members, weights=weights, data=self.data.extend(more))
-        self._refuse_wreck(more, updated)
+        updated = replace(self, members=members, weights=weights, data=data)
+        self._refuse_wreck(more.take(slice(MOST_WEIGHING_ROWS)), updated)
         return updated
 
     def _refuse_wreck(self, more: Data, updated: "Pool") -> None:
@@ -178,13 +185,35 @@ def joint_draws(
     return draws
 
 
-def held_out_measurements(member: Member) -> tuple[Array, Array]:
-    mean, variance, noise = member.held_out()
-    return mean, variance + noise
+def widened(member: Calibrated, mean: Array, variance: Array, noise: Array) -> tuple[Array, Array, Array]:
+    """What the member makes of its plain one's held-out predictions."""
+    return *member._moments(mean, variance), member.noise_widening * noise
+
+
+def held_out_measurements(member: Member, count: int | None = None) -> tuple[Array, Array]:
+    """Approximate members pay for each row, so they are asked for no more than `count`."""
+    plain = member.plain if isinstance(member, Calibrated) else member
+    if isinstance(plain, Approximate | Updated):
+        moments = plain.held_out(count)
+        mean, variance, noise = widened(member, *moments) if isinstance(member, Calibrated) else moments
+    else:
+        mean, variance, noise = member.held_out()
+    return mean[:count], (variance + noise)[:count]
+
+
+def is_factorised(state: Any) -> bool:
+    """Whether any part of the member with this state holds a matrix of all its runs."""
+    if isinstance(state, dict):
+        return state.get("kind") in ("exact", "linked") or any(map(is_factorised, state.values()))
+    return isinstance(state, list) and any(map(is_factorised, state))
 
 
 def joint_log_density(member: Source, more: Data) -> float:
-    """The density that a member gives to new results before it has seen them, in the output's units."""
+    """The density that a member gives to new results before it has seen them, in the output's units.
+
+    Of very many, the leading ones are enough to settle the weights.
+    """
+    more = more.take(slice(MOST_WEIGHING_ROWS))
     view, z = member.at(more.X), member.link.latent(more.y)
     noise = member.noise(more.X, z, more.noise)
     variances, directions = np.linalg.eigh(view.covariance(view) + np.diag(noise))

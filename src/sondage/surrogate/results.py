@@ -18,6 +18,8 @@ from sondage.surrogate.failure_codes import failure_codes
 # Results this close, as a share of their range, are the same result.
 AGREEMENT = 1e-7
 ROUNDING = 4 * np.finfo(float).eps
+# Rows × (inputs + 2). A saved model of so many numbers is just within the largest file that is opened.
+MAX_FIT_VALUES = 40_000_000
 LARGEST_RESULT, SMALLEST_SCALE = 1e100, 1e-100
 
 
@@ -121,9 +123,9 @@ def checked(space: Space, X: Any, y: Any, noise: Any, known: Data | None = None,
 
     if not len(data):
         raise InputError(f"None of the {len(values)} rows has a result. Give at least one finite value of the output.")
-    if len(data) > MAX_FIT_ROWS:
+    if len(data) > (most := min(MAX_FIT_ROWS, MAX_FIT_VALUES // (len(space) + 2))):
         raise InputError(
-            f"There are {len(data):,} rows; the limit for a fit is {MAX_FIT_ROWS:,}. Fit a random share of them."
+            f"There are {len(data):,} rows; the limit with these inputs is {most:,}. Fit a random share of them."
         )
     refuse_false_results(data.y, place)
     kept = np.random.default_rng(0).permutation(without_twins(data, place))

@@ -1,5 +1,6 @@
 """A saved model: one JSON document with the inputs, the data and each member's hyperparameters."""
 
+import base64
 import json
 import os
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from sondage.arrays import Array
 from sondage.errors import InputError, SondageError
 from sondage.files import write_for_user
 from sondage.gp.formulas import UnknownKernel
@@ -19,14 +21,36 @@ from sondage.limits import MAX_FILE_BYTES, MAX_FIT_ROWS
 from sondage.space import Space
 from sondage.surrogate.ladder import Ladder, footing_of, tiered_from
 from sondage.surrogate.pool import Pool
+from sondage.surrogate.progress import showing_progress
 
 Built = TypeVar("Built")
 FORMAT, VERSION = "sondage model", 1
+# More rows than this are written as Base64: as text, a million take seconds and a gigabyte to read.
+MOST_ROWS_AS_TEXT = 12_000
 DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, SondageError
 
 
 def write(path: str | os.PathLike[str], document: dict[str, Any]) -> None:
-    write_for_user(path, json.dumps({"format": FORMAT, "version": VERSION, **document}, allow_nan=False).encode())
+    content = json.dumps({"format": FORMAT, "version": VERSION, **document}, allow_nan=False).encode()
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(
+            f"The model would take {len(content) >> 20:,} MB, and no file past {MAX_FILE_BYTES >> 20} MB is opened. "
+            "Fit fewer rows or outputs."
+        )
+    write_for_user(path, content)
+
+
+def _packed(values: Array) -> Any:
+    return (
+        values.tolist()
+        if len(values) <= MOST_ROWS_AS_TEXT
+        else base64.b64encode(values.astype("<f8").tobytes()).decode()
+    )
+
+
+def _unpacked(stored: Any) -> Array:
+    values = np.frombuffer(base64.b64decode(stored, validate=True), "<f8") if isinstance(stored, str) else stored
+    return np.asarray_chkfinite(values, float)
 
 
 def document_of(fields: dict[str, Any]) -> dict[str, Any]:
@@ -36,12 +60,12 @@ def document_of(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _pool_state(pool: Pool) -> dict[str, Any]:
-    noise = None if pool.data.noise is None else pool.data.noise.tolist()
+    noise = None if pool.data.noise is None else _packed(pool.data.noise)
     state = {
         "weights": pool.weights.tolist(),
         "members": [member.state() for member in pool.members],
         "findings": pool.findings,
-        "data": {"X": pool.data.X.tolist(), "y": pool.data.y.tolist(), "noise": noise},
+        "data": {"X": _packed(pool.data.X), "y": _packed(pool.data.y), "noise": noise},
     }
     if isinstance(pool, Ladder):
         state["below"] = {"gap": pool.gap, "link": vars(pool.footing.blend.link), **_pool_state(pool.below)}
@@ -60,7 +84,7 @@ def read(path: str | os.PathLike[str], build: Callable[[dict[str, Any]], Built])
         document = json.loads(content, parse_constant=_refuse)
         version = {FORMAT: int(document["version"])}[document["format"]]
         if version <= VERSION:
-            with np.errstate(invalid="raise", divide="raise", over="raise"):
+            with np.errstate(invalid="raise", divide="raise", over="raise"), showing_progress():
                 return build(document)
     except UnknownKernel as error:
         raise InputError(f"{path} cannot be opened yet. {error}") from None
@@ -77,9 +101,9 @@ def _refuse(constant: str) -> NoReturn:
 
 def _pool(state: dict[str, Any], space: Space) -> Pool:
     stored = state["data"]
-    y = np.asarray_chkfinite(stored["y"], float)
-    X = np.asarray_chkfinite(stored["X"], float).reshape(len(y), len(space))
-    noise = None if stored["noise"] is None else np.asarray_chkfinite(stored["noise"], float).reshape(len(y))
+    y = _unpacked(stored["y"])
+    X = _unpacked(stored["X"]).reshape(len(y), len(space))
+    noise = None if stored["noise"] is None else _unpacked(stored["noise"]).reshape(len(y))
     weights = np.asarray_chkfinite(state["weights"], float).reshape(len(state["members"]))
     if len(y) > MAX_FIT_ROWS or (weights <= 0).any() or abs(weights.sum() - 1) > 1e-9:
         raise ValueError("rows or weights out of range")

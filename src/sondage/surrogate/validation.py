@@ -9,11 +9,14 @@ import numpy as np
 from sondage.arrays import Array
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool
+from sondage.surrogate.progress import showing_progress
 
 if TYPE_CHECKING:
     from sondage.surrogate.help import Help
 
 FEWEST_SITES = 3
+# Rows are in random order, so this many stand for a larger model.
+MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Validation:
     fidelities: Mapping[int | str, "Help"] = field(default_factory=dict, repr=False)  # for each cheaper one
     groups: list[list[str]] = field(default_factory=list, repr=False)  # of inputs that interact, if a member found any
 
+    unchecked: int = field(default=0, repr=False)  # runs of a large model that were not left out in turn
+
     @staticmethod
     def of(held_out: Mixture, y: Array, unseen: float = 0.0) -> "Validation":
         """`unseen` is a squared error that these runs cannot show."""
@@ -47,7 +52,11 @@ class Validation:
     def _verdict(self) -> str:
         if np.isnan(self.rmse):
             return "There are too few runs to check the model."
-        figures = f"Left out one at a time: RMSE {self.rmse:.3g}, {self.coverage:.0%} inside their 95% intervals"
+        checked = len(self.observed)
+        sample = f" ({checked:,} of the {checked + self.unchecked:,} runs)" if self.unchecked else ""
+        figures = (
+            f"Left out one at a time{sample}: RMSE {self.rmse:.3g}, {self.coverage:.0%} inside their 95% intervals"
+        )
         if np.isnan(self.q2):
             return f"{figures}. All results are equal, so the model knows nothing of how they vary."
         verdict = next(words for least, words in VERDICTS if self.q2 >= least)
@@ -64,12 +73,13 @@ VERDICTS = (
 
 
 def validate(pool: Pool) -> Validation:
-    y, groups = pool.data.y, list(pool.findings.get("groups", []))
+    y, groups = pool.data.y[:MOST_ROWS], list(pool.findings.get("groups", []))
     if pool.data.neighbourhoods.max() + 1 < FEWEST_SITES:
         unknown = Validation(np.nan, np.nan, np.nan, y, np.full_like(y, np.nan))
         return replace(unknown, members=dict.fromkeys(pool.groups, unknown))
-    whole, members = pool.held_out(), {}
+    with showing_progress():
+        whole, members = pool.held_out(MOST_ROWS), {}
     for name, own in pool.groups.items():
         weights, links = pool.weights[own] / pool.weights[own].sum(), [whole.links[j] for j in own]
         members[name] = Validation.of(Mixture(weights, links, whole.latent_means[own], whole.latent_variances[own]), y)
-    return replace(Validation.of(whole, y), members=members, groups=groups)
+    return replace(Validation.of(whole, y), members=members, groups=groups, unchecked=len(pool.data) - len(y))

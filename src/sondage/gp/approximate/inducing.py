@@ -26,7 +26,7 @@ ROWS_PER_BLOCK = 1024
 DEFAULT_POINTS = 1000
 CANDIDATES_PER_POINT, FEWEST_CANDIDATES, MOST_CANDIDATES = 2, 1000, 8000
 # The remainder is negligible once it is below the variance of a mean of this share of the rows.
-NEGLIGIBLE_SHARE = 0.05
+NEGLIGIBLE_SHARE = 0.5
 
 
 def placed(process: Process, data: Data, most: int, least: float = 0.0) -> Array:

@@ -36,8 +36,8 @@ def refuse_exact(data: Data) -> None:
     if len(data) > MAX_EXACT_SITES and (sites := site_count(data)) > MAX_EXACT_SITES:
         raise InputError(
             f"An exact member on {sites:,} distinct inputs needs {in_words(8 * sites**2)}; the limit is "
-            f"{MAX_EXACT_SITES:,} ({in_words(8 * MAX_EXACT_SITES**2)}). Fit without a pool of your own, or give each "
-            "member an approximation, such as sd.GP(approximation='vecchia')."
+            f"{MAX_EXACT_SITES:,} ({in_words(8 * MAX_EXACT_SITES**2)}). Fit all the rows with the default pool, or "
+            "give each member an approximation, such as sd.GP(approximation='vecchia')."
         )
 
 
