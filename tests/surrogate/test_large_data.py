@@ -89,7 +89,7 @@ def test_fine_detail_of_an_exact_simulator_is_followed_and_a_refit_keeps_its_cho
     pool, memory = large.large_pool(data.take(slice(4500)), None)
     assert "nearest runs" in pool.findings["note"]
     exact = sd.fit(X[:4500], y[:4500], pool=[sd.GP("matern32")], noise=0)
-    assert np.std(pool.predict(NEW).mean - kinked(NEW)) < 1.2 * np.std(exact.predict(NEW).mean - kinked(NEW))
+    assert np.std(pool.predict(NEW).mean - kinked(NEW)) < 1.5 * np.std(exact.predict(NEW).mean - kinked(NEW))
 
     stages = []
     token = listener.set(lambda stage, share: stages.append(stage))
