@@ -97,7 +97,7 @@ def test_fine_detail_of_an_exact_simulator_is_followed_and_a_refit_keeps_its_cho
     listener.reset(token)
     assert not [stage for stage in stages if stage.startswith("Learning")]
     assert kept["large"]["searched"] == 4500
-    assert np.std(again.predict(X[4500:]).mean - y[4500:]) < 0.3 * np.std(pool.predict(X[4500:]).mean - y[4500:])
+    np.testing.assert_allclose(again.members[-1].link.output(again.members[-1].at(X[4500:]).mean), y[4500:], atol=1e-5)
 
 
 def test_replicates_count_once_towards_the_switch():
