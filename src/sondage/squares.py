@@ -16,7 +16,7 @@ FIRST_DAMPING, MOST_DAMPING = 1e-3, 1e4
 class Solved:
     X: Array
     squares: Array  # (m,) sums of squared residuals
-    curvature: Array  # (m, d, d): JᵀJ
+    slopes: Array  # (m, d, k): the residuals' derivatives
 
 
 def least_squares(
@@ -42,13 +42,13 @@ def least_squares(
         J = np.zeros((*X.shape, values.shape[2]))
         J[:, free] = np.nan_to_num(values[:, 1:] - values[:, :1]) / inwards[:, free, None]
         squares = np.nan_to_num(np.vecdot(values[:, 0], values[:, 0]), nan=np.inf, posinf=np.inf)
-        return squares, np.vecdot(J, np.nan_to_num(values[:, :1])), J @ J.mT
+        return squares, np.vecdot(J, np.nan_to_num(values[:, :1])), J
 
     X, rows, damping = starts.copy(), np.arange(len(starts)), np.full(len(starts), FIRST_DAMPING)
-    squares, slope, curvature = linearised(X, rows)
+    squares, slope, J = linearised(X, rows)
     for _ in range(rounds):
         moving = ~np.where(slope[rows] > 0, X[rows] <= low, X[rows] >= high)
-        H, g = curvature[rows] * moving[:, None] * moving[:, :, None], slope[rows] * moving
+        H, g = J[rows] @ J[rows].mT * moving[:, None] * moving[:, :, None], slope[rows] * moving
         ridge = damping[rows] * H.diagonal(axis1=1, axis2=2).mean(axis=1) + 1e-200
         move = -np.linalg.solve(H + ridge[:, None, None] * identity, g[..., None])[..., 0]
         going = (-np.vecdot(g, move) > settled * squares[rows]) & (damping[rows] < MOST_DAMPING)
@@ -59,7 +59,7 @@ def least_squares(
         rows, trial = rows[going], (X[rows] + move)[going].clip(low, high)
         found = linearised(trial, rows)
         better = found[0] < squares[rows]
-        for kept, new in zip((X, squares, slope, curvature), (trial, *found), strict=True):
+        for kept, new in zip((X, squares, slope, J), (trial, *found), strict=True):
             kept[rows[better]] = new[better]
         damping[rows] = np.where(better, np.maximum(damping[rows] / 10, 1e-12), damping[rows] * 20)
-    return Solved(X, squares, curvature)
+    return Solved(X, squares, J)

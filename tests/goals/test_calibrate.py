@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import sondage as sd
 from sondage.goals import goal_from
+from sondage.goals.calibration.ridges import glided
 from tests.goals.helpers import finished
 
 SQUARE = {"a": (-1, 1), "b": (-1, 1)}
@@ -64,6 +65,23 @@ def test_a_ring_of_solutions_is_one_and_is_covered_evenly():
     assert stats.kstest(np.arctan2(a, b), stats.uniform(-np.pi, 2 * np.pi).cdf).statistic < 0.09
     assert np.std(a * a + b * b) == pytest.approx(0.01, rel=0.2)
     assert len(result.solutions) == 1
+
+
+def test_moves_along_a_thin_curved_ridge_reach_its_law_however_its_width_varies():
+    def ridge(U):
+        return 1e4 * (U[:, 1:] - 0.3 * U[:, :1] ** 2), 2 * np.tanh(U[:, 0])
+
+    def log_density(U):
+        gaps, log_width = ridge(U)
+        return -0.5 * ((gaps[:, 0] / np.exp(log_width)) ** 2 + (U**2).sum(axis=1)) - log_width
+
+    rng, along = np.random.default_rng(0), np.linspace(-4, 4, 2000)
+    U = np.column_stack([np.zeros(1000), 1e-4 * rng.standard_normal(1000)])
+    for _ in range(3):
+        U = glided(U, ridge, log_density, np.full(2, 1e-7), rng)
+    weights = np.exp(-0.5 * (along**2 + 0.09 * along**4))
+    assert_same_law(pd.DataFrame(U), {0: along}, weights / weights.sum(), 0.05)
+    assert np.std(ridge(U)[0][:, 0] / np.exp(ridge(U)[1])) == pytest.approx(1, abs=0.07)
 
 
 def test_samples_carry_the_surrogates_error_until_runs_remove_it():
@@ -215,3 +233,13 @@ def test_state_rebuilds_the_goal(noise):
 def test_bad_settings_are_refused(arguments, words):
     with pytest.raises(sd.InputError, match=words):
         sd.Calibrate(*arguments)
+
+
+def test_cheap_runs_help_and_the_match_is_that_of_the_top_fidelity():
+    def simulate(a, b, fidelity):
+        return {name: y if fidelity == "fine" else 0.8 * y + 0.2 + 0.1 * a for name, y in bent(a, b).items()}
+
+    goal = sd.Calibrate(bent(0.3, -0.4), 0.005)
+    study = finished(SQUARE, goal, simulate, 90, fidelities={"coarse": 1, "fine": 10}, **QUICK)
+    assert study.result().inputs == pytest.approx({"a": 0.3, "b": -0.4}, abs=0.005)
+    assert (study.runs.fidelity[12:] == "coarse").any()

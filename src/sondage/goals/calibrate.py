@@ -10,7 +10,7 @@ import numpy as np
 
 from sondage.arrays import Array
 from sondage.errors import InputError
-from sondage.goals.goal import Answer, Belief, Criterion, Goal, Opening
+from sondage.goals.goal import Answer, Belief, Criterion, Goal, NextRun, Opening
 from sondage.goals.settings import optional_positive, output_name, positive
 from sondage.goals.wording import figure
 from sondage.names import listing, match
@@ -148,7 +148,7 @@ class Calibrate(Goal):
 
         return criterion(self._matching(belief))
 
-    def answer(self, belief: Belief, next_run: Callable[[], Array]) -> Calibration:
+    def answer(self, belief: Belief, next_run: Callable[[], NextRun]) -> Calibration:
         from sondage.goals.calibration.posterior import Posterior
 
         posterior, space = Posterior(self._matching(belief, fine=True)), belief.region.space

@@ -15,6 +15,8 @@ from sondage.space.inputs import Input, Real, crowded, finite
 # The unit interval spans this many standard deviations of a normal score.
 SCORE_SPAN = 6.0
 TAIL = 1e-12
+# Beyond this, the tail's probability is too small for a float.
+FARTHEST_SCORE = 37.0
 
 
 class Uncertain(Input):
@@ -111,7 +113,11 @@ class Uncertain(Input):
         return self.encode(self.law.ppf(uniform.clip(TAIL, 1 - TAIL)))
 
     def from_scores(self, scores: Array) -> Array:
-        return super().from_scores(scores) if self._range else 0.5 + scores / SCORE_SPAN
+        return (
+            super().from_scores(scores)
+            if self._range
+            else 0.5 + scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE) / SCORE_SPAN
+        )
 
     def cover(self, uniform: Array) -> Array:
         return self.snap(uniform)

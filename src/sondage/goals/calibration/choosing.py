@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from sondage.arrays import Array
-from sondage.goals.calibration.matching import Matching
+from sondage.goals.calibration.matching import NOISE_RANGE, Matching
 from sondage.goals.calibration.mismatch import Gaps
 from sondage.goals.goal import Criterion
 from sondage.goals.response import Response
@@ -60,7 +60,7 @@ def improving(matching: Matching) -> Criterion:
 
 def settling(matching: Matching) -> Criterion:
     """What a run would tell of the measurements at its own inputs, times the chance that those could match."""
-    noise = max(matching.noise, matching.left)
+    noise = max(matching.noise, matching.left, NOISE_RANGE[0])
 
     def score(X: Array) -> Array:
         gaps, prior = matching.mismatch.at(X), (matching.space.surprise(X) ** 2).sum(axis=1)

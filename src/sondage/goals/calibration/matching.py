@@ -14,7 +14,9 @@ SURVEY, LEADERS = 256, 4
 DIFFERENCE = 1e-5
 # An unbounded input is followed this far, in columns: nine standard deviations.
 FARTHEST = 1.5
-# The smallest noise that is ever inferred, as a share of the outputs' spread.
+# With no noise given, it is taken to lie between these shares of the outputs' spread,
+NOISE_RANGE = 1e-3, 0.05
+# but the best inputs are sought as if it could be this small.
 LEAST_NOISE = 1e-6
 HOPEFUL_SDS = 3
 

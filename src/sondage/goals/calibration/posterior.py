@@ -7,14 +7,13 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.special import chdtri, softmax, stdtrit
 
 from sondage.arrays import Array, Indices
-from sondage.goals.calibration.matching import Matching
-from sondage.goals.calibration.sampling import PARTICLES, log_likelihood, resampled, sample
+from sondage.goals.calibration.matching import NOISE_RANGE, Matching
+from sondage.goals.calibration.ridges import glided
+from sondage.goals.calibration.sampling import PARTICLES, log_likelihood, log_prior, resampled, sample
 from sondage.goals.opening import distances
 
 # The chance that the true inputs are said not to match, through bad luck in the noise.
 FALSE_ALARM = 1e-3
-# With no noise given, it is taken to lie between these shares of the outputs' spread.
-NOISE_RANGE = 1e-4, 0.05
 # Samples are drawn this close to the plane of an equality rule, in columns, and then moved onto it.
 SLAB = 0.01
 # Two solutions are apart if the log density dips by this much between them.
@@ -78,12 +77,22 @@ class Posterior:
 
         def terms(U: Array) -> Array:
             X, off = self._placed(U)
-            return np.where(matching.allows(X)[:, None], np.hstack([self._terms(X), off / SLAB]), np.nan)
+            return np.where(matching.allows(X)[:, None], np.hstack([off / SLAB, self._terms(X)]), np.nan)
 
         settings = np.array([float(kind.settings) for kind in self.space.inputs.values()])
         steps = np.where(matching.few, 0, np.maximum(4 / settings, 1e-5))
         U = sample(terms, self._scores(matching.minima[:8]), steps, rng)
-        return self._placed(U)[0] if len(U) else matching.minima[:1]
+        if not len(U):
+            return matching.minima[:1]
+
+        def ridge(U: Array) -> tuple[Array, Array]:
+            X, off = self._placed(U)
+            gaps = self.at(X)
+            widths = 0.5 * np.log1p((gaps.sd / self.noise) ** 2).mean(axis=1)
+            return np.hstack([off / SLAB, gaps.mean / self.noise]), widths
+
+        U = glided(U, ridge, lambda U: log_likelihood(terms, U) + log_prior(U), steps * ~matching.stepped, rng)
+        return self._placed(U)[0]
 
     def _groups(self, X: Array) -> Indices:
         """A label for each distinct sample. Their shortest tree is cut where it crosses a valley or a category."""

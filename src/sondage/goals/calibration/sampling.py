@@ -22,6 +22,7 @@ MOST_STAGES, MOVES, LAST_MOVES = 30, 2, 4
 IMPOSSIBLE = -1e100
 
 # From (m, d) points to (m, k) terms whose squares sum to −2 log likelihood; NaN where a point is impossible.
+# The last term stands for the normalising constant.
 Terms = Callable[[Array], Array]
 
 
@@ -59,10 +60,19 @@ def first_guess(terms: Terms, known: Array, steps: Array, rng: np.random.Generat
     U = rng.standard_normal((PARTICLES, len(steps)))
     order = np.argsort(-log_likelihood(terms, U))
     starts = np.vstack([known, U[order[: PEAKS // 2]], U[order[PEAKS // 2 : PARTICLES // 2 : PARTICLES // PEAKS]]])
-    # Each start has its own centre for the prior, so that they spread along a ridge and do not meet at its top.
-    found = least_squares(lambda U, rows: np.hstack([terms(U), U - 0.8 * starts[rows]]), starts, steps, rounds=15)
+
+    def residuals(U: Array, rows: Indices) -> Array:
+        # Where the likelihood is wide it is also low, but holds as much. So most starts ignore its height,
+        values = terms(U)
+        values[:, -1] *= rows % 4 == 0
+        # and each has its own centre for the prior, so that they spread along a ridge and do not meet at its top.
+        return np.hstack([values, U - 0.8 * starts[rows]])
+
+    found = least_squares(residuals, starts, steps, rounds=15)
     # A column that moves in steps is as likely anywhere within one, however sharply it is known.
-    covariances = np.linalg.inv(found.curvature + np.diag((steps == 0) + 1e-9)) + np.diag((steps / 3) ** 2)
+    covariances = np.linalg.inv(found.slopes @ found.slopes.mT + np.diag((steps == 0) + 1e-9)) + np.diag(
+        (steps / 3) ** 2
+    )
     return Guess(found.X, np.linalg.inv(covariances))
 
 
