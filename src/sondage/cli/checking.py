@@ -9,6 +9,7 @@ from sondage.errors import SondageError
 from sondage.names import listing
 from sondage.simulators.command import CommandSimulator
 from sondage.simulators.fidelities import check_all, open_runners
+from sondage.simulators.fields import fields_in, file_name
 from sondage.simulators.folder import RunFolder
 from sondage.study import running
 from sondage.study.fidelities import amount
@@ -24,7 +25,7 @@ def check_study(study: Study, with_run: bool, fidelity: str | None) -> None:
     with study.core.journal.reading() as ledger:
         plan, prices = study.core.plan(ledger), study.core.prices(ledger)
     region, units = plan.region, home.file.units if home.file else {}
-    check_all(home.simulators, plan.space.names)
+    check_all(home.simulators, plan.space.arguments, plan.space.field_sizes)
     open_runners(home.simulators).close()  # It checks a queue's commands.
     study.core.refuse_mixing()
     print("Inputs:")
@@ -70,7 +71,8 @@ def _try_run(study: Study, home: Home, units: dict[str, str], fidelity: str | No
         raise SondageError("No run was made: the goal's stopping rule is met, or every possible run has been made.")
     run = study[run_id]
     print(f"Run {run.id}, in {shown(RunFolder.of(home.folder, run.id).path)}, took {run.seconds or 0:.3g} s with:")
-    print(*aligned({name: f"{value}{_unit(units, name)}" for name, value in run.settings.items()}), sep="\n")
+    settings = run.settings | {name: f"the field in {file_name(name)}" for name in fields_in(run.inputs)}
+    print(*aligned({name: f"{value}{_unit(units, name)}" for name, value in settings.items()}), sep="\n")
     if run.outputs:
         read = {name: f"{value}{_unit(units, name)}" for name, value in run.outputs.items()}
         print("Read from it:", *aligned(read), sep="\n")

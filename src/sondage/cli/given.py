@@ -7,6 +7,7 @@ from sondage.cli.levels import Levels
 from sondage.errors import InputError
 from sondage.names import listing
 from sondage.space import Choice, Input, Integer, Real
+from sondage.space.fields import Coordinate
 from sondage.space.inputs import Constant, label_key
 
 
@@ -58,6 +59,8 @@ def describe(kind: Input) -> str:
         return f"one of {listing(kind.options)}"
     if isinstance(kind, Levels):
         return f"one of {listing(f'{value:.10g}' for value in kind.values)}"
+    if isinstance(kind, Coordinate):
+        return f"coordinate {kind.place + 1} of the field {kind.field} ({kind.map.method}, {kind.map.count:,} values)"
     if isinstance(kind, Real):
         grid = ", whole numbers" if isinstance(kind, Integer) else f" in steps of {kind.step:g}" if kind.step else ""
         return f"{kind.low:.10g} to {kind.high:.10g}{grid}{', log scale' * kind.log}"

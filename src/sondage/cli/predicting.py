@@ -16,6 +16,7 @@ from sondage.names import find, fold, listing
 from sondage.space import Choice
 from sondage.space.inputs import label_key
 from sondage.study.fidelities import fidelity_named
+from sondage.study.rows import field_cells
 from sondage.surrogate.fields import FieldSurrogate
 from sondage.surrogate.model import Surrogate
 from sondage.tables import labels, numbers, write_csv
@@ -39,13 +40,17 @@ def _points(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     for name, kind in model.inputs.items():
         if column := find(name, table.columns):
             points[name] = table[column] if isinstance(kind, Choice) else numbers(table, column)
-    if missing := [name for name in model.inputs if name not in points]:
+    used, given = set[str](), set(points)
+    for name, field in model.space.fields.items():
+        if titles := field.titles(name, table.columns):
+            points[name], used, given = field_cells(table, titles), used.union(titles), given.union(field.names)
+    if missing := [name for name in model.inputs if name not in given]:
         raise sd.InputError(
             f"There is no column for {listing(map(repr, missing))}; the columns are {listing(table.columns)}. "
             "Name a column after each input of the model."
         )
-    note(f"Inputs: {', '.join(model.inputs)}")
-    if extra := [name for name in table.columns if not find(name, model.inputs)]:
+    note(f"Inputs: {', '.join(model.space.arguments)}")
+    if extra := [name for name in table.columns if name not in used and not find(name, model.inputs)]:
         note(f"Only copied: {listing(extra)}")
     return pd.DataFrame(points, table.index)
 

@@ -15,6 +15,8 @@ def note(*lines: str) -> None:
 
 
 def _finite(value: Any) -> Any:
+    if getattr(value, "ndim", 0):
+        return value.tolist()
     if isinstance(value, Mapping):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

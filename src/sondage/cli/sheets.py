@@ -1,7 +1,7 @@
 """The study commands that read or write a table."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,12 +11,18 @@ from sondage.cli.printing import counted, note, print_json
 from sondage.cli.runs import check_destination, naming, read
 from sondage.cli.telling import as_json
 from sondage.errors import InputError
+from sondage.files import write_for_user
+from sondage.limits import MAX_TABLE_COLUMNS
 from sondage.names import listing
+from sondage.simulators.fields import as_text, fields_in, file_name, one_by_one
 from sondage.study import journal_file, sheets, study_file
 from sondage.study.home import shown
+from sondage.study.ledger import Run
 from sondage.study.rows import Tally
 from sondage.study.study import Study
 from sondage.tables import write_csv
+
+FIELDS = "fields"
 
 
 def record_table(path: Path, decimal: str | None, record: Callable[[pd.DataFrame], Tally], json: bool) -> None:
@@ -45,6 +51,14 @@ def _check_destination(study: Study, path: Path | None) -> None:
     check_destination(path, *(study.core.home.folder / name for name in (journal_file.NAME, study_file.NAME)))
 
 
+def _write_fields(folder: Path, runs: Sequence[Run]) -> list[Path]:
+    fields = {folder / FIELDS / f"{r.id:04d}.{file_name(n)}": x for r in runs for n, x in fields_in(r.inputs).items()}
+    for path, field in fields.items():
+        path.parent.mkdir(exist_ok=True)
+        write_for_user(path, f"{as_text(field)}\n".encode())
+    return list(fields)
+
+
 def ask_for_runs(study: Study, count: int | None, budget: float | None, path: Path | None, json: bool) -> None:
     """Without a `count`, the runs are those that wait to be told."""
     assert study.core.home
@@ -65,6 +79,8 @@ def ask_for_runs(study: Study, count: int | None, budget: float | None, path: Pa
     if json:
         print_json(list(map(as_json, runs)))
     sys.stdout.flush()
+    if written := [] if json else _write_fields(study.core.home.folder, runs):
+        note(f"The sheet has each field's coordinates. Its values are in {listing(map(shown, written), 4)}.")
     if count is not None and len(runs) < count:
         unaffordable = "the budget covers no other that is useful, or " * (budget is not None)
         note(
@@ -81,6 +97,23 @@ def ask_for_runs(study: Study, count: int | None, budget: float | None, path: Pa
         note(f"These runs may not be worth making: {found.enough}.")
 
 
+def _flat_runs(study: Study) -> pd.DataFrame:
+    """With a column for each value of a field, last, if a table can hold them all."""
+    with study.core.journal.reading() as ledger:
+        fields = study.core.field_names(ledger)
+    runs = study.runs
+    values = (
+        pd.DataFrame([one_by_one(fields_in(row)) for row in runs[fields].to_dict("records")], runs.index)
+        if fields
+        else runs[[]]
+    )
+    runs = runs.drop(columns=fields)
+    if runs.shape[1] + values.shape[1] <= MAX_TABLE_COLUMNS:
+        return pd.concat([runs, values], axis="columns")
+    note("The table has only the fields' coordinates, as their values are too many. --json gives those.")
+    return runs
+
+
 def export_study(study: Study, out: Path | None, model: Path | None, output: str | None, json: bool) -> None:
     if output and not model:
         raise InputError("--output chooses the model to save. Add --model FILE, or leave it out.")
@@ -92,8 +125,8 @@ def export_study(study: Study, out: Path | None, model: Path | None, output: str
         surrogate.save(model)
         note(f"Saved the model of {surrogate.output}, from {counted(surrogate.rows, 'run')}, to {model}.")
     if out or not (json or model):
-        write_csv(study.runs, out or sys.stdout)
+        write_csv(_flat_runs(study), out or sys.stdout)
     if json:
         with study.core.journal.reading() as ledger:
-            runs = list(map(as_json, ledger.runs.values()))
+            runs = [as_json(study.core.shown(run, ledger)) for run in ledger.runs.values()]
         print_json(runs)

@@ -30,8 +30,8 @@ def _value(name: str, text: str, decimal: str | None) -> float | str:
 def tell_run(study: Study, run_id: int, words: Sequence[str], correct: bool, decimal: str | None, json: bool) -> None:
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
-    asked = study[run_id].inputs
     with study.core.journal.reading() as ledger:
+        asked = dict(ledger.run(run_id).inputs)
         known, further = study.core.output_names(ledger), fidelity_columns(study.core.fidelities(ledger))
     details: dict[str, Any] = {}
     settings: dict[str, float | str] = {}
@@ -56,4 +56,4 @@ def tell_run(study: Study, run_id: int, words: Sequence[str], correct: bool, dec
     if json:
         print_json(as_json(run))
     else:
-        print(in_words(run) + "".join(f"; set {name} = {run.inputs[name]}" for name in settings))
+        print(in_words(run) + "".join(f"; set {name} = {run.inputs.get(name, settings[name])}" for name in settings))

@@ -13,6 +13,7 @@ from sondage import limits
 from sondage.errors import InputError
 from sondage.names import listing, unknown
 from sondage.simulators import dakota, supervisor
+from sondage.simulators.fields import as_text, fields_in, file_name, one_by_one, value_names
 from sondage.simulators.folder import RUNS, RunFolder
 from sondage.simulators.outcome import Outcome
 from sondage.simulators.reading import STDERR, STDOUT, Rules, read_outputs
@@ -41,14 +42,14 @@ class CommandSimulator:
         self.fixed = self.values | ({FIDELITY: fidelity} if fidelity else {})
         self.folder = Path(folder).absolute()
 
-    def check(self, inputs: Collection[str], *, programs: bool = True) -> None:
+    def check(self, inputs: Collection[str], fields: Mapping[str, int] | None = None, *, programs: bool = True) -> None:
         """Raise an InputError for whatever would spoil every run.
 
-        `inputs` names all that `Runner.start` will be given. Pass `programs=False` where the runs go to
-        other machines, whose programs this one need not have.
+        `inputs` names all that `Runner.start` will be given, and `fields` counts the values of those that are arrays.
+        Pass `programs=False` where the runs go to other machines, whose programs this one need not have.
         """
         self._check_files()
-        self._check_placeholders(inputs)
+        self._check_placeholders(inputs, fields or {})
         if shell_words := _SHELL_WORDS.intersection(self._words()):
             raise InputError(
                 f"The command has {min(shell_words)!r}, but no shell is used. Standard output is kept in "
@@ -91,21 +92,26 @@ class CommandSimulator:
     def prepare(self, run_id: int, inputs: Mapping[str, object]) -> tuple[RunFolder, str]:
         """Lay out a fresh attempt, and return its folder and token."""
         folder = RunFolder.of(self.folder, run_id)
-        filling = {**inputs, **self.fixed}
-        attempt = folder.begin(inputs, steps=self._steps(filling), rules=self._rules())
+        filling, texts = one_by_one(inputs) | self.fixed, {name: as_text(x) for name, x in fields_in(inputs).items()}
+        steps = self._steps(filling | {name: file_name(name) for name in texts})
+        attempt = folder.begin(inputs, steps=steps, rules=self._rules())
         for place, source in self._copies().items():
             (folder.path / place).parent.mkdir(parents=True, exist_ok=True)
             if source.is_dir():
                 (folder.path / place).mkdir(exist_ok=True)
             else:
                 shutil.copy2(source, folder.path / place)
+        for name, text in texts.items():
+            (folder.path / file_name(name)).write_text(text + "\n", encoding="ascii")
         for name in self.settings.templates:
             target = folder.path / _place(name)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(fill(self._template(name), filling).encode(errors="surrogateescape"))
+            target.write_bytes(fill(self._template(name), filling | texts).encode(errors="surrogateescape"))
             shutil.copymode(self.folder / name, target)
         if self.settings.protocol:
-            text = dakota.parameters(run_id, {**inputs, **self.values}, dakota.responses(self._rules()["outputs"]))
+            text = dakota.parameters(
+                run_id, one_by_one(inputs) | self.values, dakota.responses(self._rules()["outputs"])
+            )
             (folder.path / dakota.PARAMETERS).write_text(text, encoding="utf-8")
         return folder, attempt
 
@@ -168,14 +174,16 @@ class CommandSimulator:
         texts = {name: self._template(name) for name in self.settings.templates}
         return texts | {"the command": "\n".join(self._words())}
 
-    def _check_placeholders(self, inputs: Collection[str]) -> None:
+    def _check_placeholders(self, inputs: Collection[str], fields: Mapping[str, int]) -> None:
         if shared := [name for name in self.values if name in inputs or name == FIDELITY]:
             raise InputError(f"values has {shared[0]!r}, which sondage sets in each run. Give the value another name.")
         if misspelt := [name for name in self.ignores if name not in inputs]:
             raise InputError(f"In ignores: {unknown(misspelt[0], inputs, 'input')}")
         known, unused = [*inputs, *self.fixed], {*inputs, *self.values}.difference(self.ignores)
+        owners = {part: name for name, count in fields.items() for part in value_names(name, count)}
         for where, text in self._texts().items():
-            found = placeholders(text, known)
+            found = {owners.get(name, name) for name in placeholders(text, {*known, *owners})}
+            found |= {name for name in fields if file_name(name) in text}
             if strangers := found.difference(known):
                 what = "input or value" if self.fixed else "input"
                 raise InputError(f"In {where}: {unknown(min(strangers), known, what)}")

@@ -24,10 +24,12 @@ def naming(fidelity: str | None) -> Iterator[None]:
         raise InputError(f"At the fidelity {fidelity!r}: {error}" if fidelity else str(error)) from None
 
 
-def check_all(simulators: Programs, inputs: Collection[str], *, programs: bool = True) -> None:
+def check_all(
+    simulators: Programs, inputs: Collection[str], fields: Mapping[str, int] | None = None, *, programs: bool = True
+) -> None:
     for fidelity, simulator in simulators.items():
         with naming(fidelity):
-            simulator.check(inputs, programs=programs)
+            simulator.check(inputs, fields, programs=programs)
     cases = {name: (s.fingerprint(), s.settings.outputs) for name, s in simulators.items() if len(simulators) > 1}
     for one, other in combinations(cases, 2):
         if cases[one] == cases[other]:

@@ -4,6 +4,7 @@ The records are JSON files in `.sondage/`: "job" (what to do), "spawned" (who is
 doing it), "stop" and "result". None of them holds the folder's path, so a study can be moved.
 """
 
+import hashlib
 import itertools
 import json
 import os
@@ -18,6 +19,7 @@ from typing import Any, Self
 
 from sondage.files import replace_file
 from sondage.simulators import processes
+from sondage.simulators.fields import fields_in
 from sondage.simulators.outcome import Outcome, fault
 
 RUNS = "runs"
@@ -139,4 +141,6 @@ def timed(work: Callable[[], Outcome]) -> Outcome:
 
 
 def _as_json(inputs: Mapping[str, object]) -> Any:
-    return json.loads(json.dumps(dict(inputs), default=str))
+    # A field is known by its leading digits: the last ones depend on the machine that decodes it.
+    digests = {name: hashlib.sha256(x.astype("<f4").tobytes()).hexdigest() for name, x in fields_in(inputs).items()}
+    return json.loads(json.dumps(dict(inputs) | digests, default=str))

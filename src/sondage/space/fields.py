@@ -1,6 +1,6 @@
 """Inputs that are fields or shapes. Each takes one column for each coordinate of its latent map."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from sondage.errors import InputError
 from sondage.names import find, listing
 from sondage.space.columns import Columns, cells_of
 from sondage.space.inputs import Input, Real
-from sondage.space.maps import LatentMap
+from sondage.space.maps import LatentMap, real_array
 
 # Runs are spread evenly over this many sds of each coordinate, before those that are not plausible are drawn in.
 COVER = 2.5
@@ -59,6 +59,13 @@ class Field:
     names: list[str]  # of its coordinates
     columns: list[int]
 
+    def titles(self, name: str, columns: Collection[str]) -> list[str]:
+        """The columns of a table that hold the field: its own, or one for each of its values, or none."""
+        if own := find(name, columns):
+            return [own]
+        numbered, present = [f"{name}_{i + 1}" for i in range(self.map.count)], set(columns)
+        return next((list(names) for names in (numbered, self.map.columns) if names and present.issuperset(names)), [])
+
 
 def arguments(inputs: Mapping[str, Input]) -> list[str]:
     """The names that a simulator gets."""
@@ -96,28 +103,38 @@ def _named_in_order(source: Columns, inputs: Mapping[str, Input]) -> Columns:
     return replace(source, names=list(widths), values=[p[:, 0] if p.shape[1] == 1 else cells_of(p) for p in parts])
 
 
+def _codes(field: Field, values: Any, stated: Array | None) -> Array:
+    """Coordinates that are `stated` beside a field are kept exactly, if it is what they decode to."""
+    if not len(values):
+        return np.empty((0, field.map.size))
+    codes = np.atleast_2d(field.map.encode(values)) if stated is None else stated
+    if stated is not None and not (agree := field.map.gives(stated, values)).all():
+        return np.where(agree[:, None], stated, field.map.encode(values))
+    return codes
+
+
 def _encoded(field: Field, name: str, columns: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """With coordinates where the field stood: in its own column, or in one for each of its values."""
-    own, spread = find(name, columns), field.map.columns or [f"{name}_{i + 1}" for i in range(field.map.count)]
-    titles = [own] if own else list(spread) if columns.keys() >= set(spread) else []
-    if not titles and not any(find(other, columns) for other in field.names):
+    """With coordinates where the field stood."""
+    titles, own = field.titles(name, columns), [title for other in field.names if (title := find(other, columns))]
+    if not titles and not own:
         raise InputError(f"No value for the field {name!r}. Give it as an array of shape {field.map.shape}.")
-    found: dict[str, NDArray[Any]] = {}
-    if titles and not all(find(other, columns) for other in field.names):
-        given = columns[own] if own else np.column_stack([columns[title] for title in titles])
-        try:
-            codes = field.map.encode(given) if len(given) else np.empty((0, field.map.size))
-        except InputError as error:
-            raise InputError(f"Input {name!r}: {error}") from None
-        found = dict(zip(field.names, np.atleast_2d(codes).T, strict=True))
-    gone, kept = {*titles, *found}, dict[str, NDArray[Any]]()
+    if not titles:
+        return columns
+    values = columns[titles[0]] if len(titles) == 1 else np.column_stack([columns[title] for title in titles])
+    try:
+        stated = np.column_stack([columns[title] for title in own]) if len(own) == len(field.names) else None
+        codes = _codes(field, values, None if stated is None else real_array(stated, "The coordinates"))
+    except InputError as error:
+        raise InputError(f"Input {name!r}: {error}") from None
+    found = dict(zip(field.names, codes.T, strict=True))
+    gone, kept = {*titles, *own}, dict[str, NDArray[Any]]()
     for title, values in columns.items():
         kept |= found if title in gone else {title: values}
     return kept
 
 
 def with_coordinates(source: Columns, inputs: Mapping[str, Input]) -> Columns:
-    """The points with each field that they hold replaced by its coordinates, unless those are there already."""
+    """The points with each field that they hold replaced by its coordinates."""
     fields = fields_of(inputs)
     if fields and source.names is None:
         source = _named_in_order(source, inputs)

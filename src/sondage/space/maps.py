@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from sondage.arrays import Array, Indices, blocks
+from sondage.arrays import Array, Indices, Mask, blocks
 from sondage.errors import InputError
 from sondage.networks import Layers, forward
 from sondage.squares import least_squares
 
 NUMBERS_PER_BLOCK = 4_000_000
 DIFFERENCE, STARTS = 1e-6, 3
+SAME = 1e-6
 
 
 def real_array(given: Any, what: str) -> Array:
@@ -75,6 +76,7 @@ class LatentMap:
     loadings: Array | None = None  # from those kernels to the scores
     encoder: Layers = field(default_factory=list)  # if any, fields are alike when this network finds them so
     columns: tuple[str, ...] = ()  # the values' names, if the examples were a table
+    source: str = ""  # a digest of the examples and settings, which is the same on every machine
 
     @property
     def size(self) -> int:
@@ -144,6 +146,11 @@ class LatentMap:
         starts = self.anchors[np.argsort(squared_distances(targets, known))[:, :tries].ravel()]
         found = least_squares(residuals, starts, np.full(self.size, DIFFERENCE), (-edge, edge), 25, 1e-8)
         return np.asarray(found.X[found.squares.reshape(-1, tries).argmin(axis=1) + tries * np.arange(len(targets))])
+
+    def gives(self, codes: Array, fields: Any) -> Mask:
+        """Whether each field is the one that its (m, size) coordinates decode to, up to rounding."""
+        centred = self.components.centred
+        return np.asarray(np.linalg.norm(centred(self._values(codes)) - centred(self._flat(fields)[0]), axis=1) < SAME)
 
     def error(self, fields: Any) -> float:
         """What encoding and decoding lose of these fields: a root mean square, as a share of the examples' sd.

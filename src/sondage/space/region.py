@@ -11,6 +11,7 @@ import numpy as np
 from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.names import listing
+from sondage.space.columns import split
 from sondage.space.inputs import Value
 from sondage.space.laws import Uncertain
 from sondage.space.linear import Polytope
@@ -59,6 +60,13 @@ class Region:
                     f"The rule {rule!r} is neither text such as 'a + b <= 1' nor a function of the inputs."
                 )
         self._predicates = [predicate(rule, space.arguments) for rule in self.rules if callable(rule)]
+        given = [] if candidates is None else split(candidates, len(space)).names or []
+        for name, field in space.fields.items():
+            if field.titles(name, given):
+                raise InputError(
+                    f"The candidates hold the field {name!r}, but a run gets what the map makes of its coordinates, "
+                    f"which differs. Give those from the map's encode, as the columns {listing(field.names)}."
+                )
         self.candidates = None if candidates is None else space.records(candidates)
 
     @cached_property

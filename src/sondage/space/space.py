@@ -1,5 +1,6 @@
 """The named inputs of a model or a study."""
 
+import re
 from collections.abc import Callable, Mapping
 from numbers import Real as Number
 from typing import Any
@@ -56,9 +57,9 @@ def as_columns(inputs: Mapping[str, Any]) -> dict[str, Input]:
     columns: dict[str, Input] = {}
     for name, given in inputs.items():
         if isinstance(given, LatentMap):
-            columns |= (more := coordinates(name, given))
-            if taken := [other for other in more if other in inputs]:
-                raise InputError(f"{taken[0]!r} is an input, and also a coordinate of the field {name!r}. Rename one.")
+            columns |= coordinates(name, given)
+            if taken := [other for other in inputs if re.fullmatch(rf"{re.escape(name)}_z?\d+", other)]:
+                raise InputError(f"{taken[0]!r} is an input, and also names a part of the field {name!r}. Rename one.")
         else:
             columns[name] = as_input(name, given)
     return columns
@@ -76,6 +77,7 @@ class Space:
         self.inputs = as_columns(inputs)
         self.names, self.fields = list(self.inputs), fields_of(self.inputs)
         self.arguments = arguments(self.inputs)
+        self.field_sizes = {name: field.map.count for name, field in self.fields.items()}
         self.uncertain: Mask = np.array([isinstance(kind, Uncertain) for kind in self.inputs.values()])
         self.categorical: Mask = np.array([isinstance(kind, Choice) for kind in self.inputs.values()])
 

@@ -16,7 +16,7 @@ from sondage.study.events import Asked, Event, Fidelities, Inputs, Remembered, S
 from sondage.study.fidelities import UNLIMITED, Prices, exact
 from sondage.study.journal import Journal
 from sondage.study.ledger import Ledger, Run
-from sondage.study.plan import BOOKKEEPING, Plan, fidelity_columns, restored
+from sondage.study.plan import BOOKKEEPING, Plan, fidelity_columns, restored, stored_maps
 
 if TYPE_CHECKING:
     from sondage.goals.adviser import Adviser
@@ -50,6 +50,16 @@ class Core:
     def input_names(self, ledger: Ledger) -> list[str]:
         return list(ledger.setup.inputs) if ledger.setup else self.plan(ledger).space.names
 
+    def field_names(self, ledger: Ledger) -> list[str]:
+        """Found without building the plan, which is slow."""
+        return list(stored_maps(ledger.setup) if ledger.setup else self.plan(ledger).space.fields)
+
+    def shown(self, run: Run, ledger: Ledger) -> Run:
+        """A copy for the user or the simulator, with each field in place of its coordinates."""
+        run = deepcopy(run)
+        is_decoded = self.field_names(ledger) and run.status != "dropped"
+        return replace(run, inputs=self.plan(ledger).space.expanded(run.inputs)) if is_decoded else run
+
     def fidelities(self, ledger: Ledger) -> Fidelities:
         return (ledger.setup or self.plan(ledger)).fidelities
 
@@ -66,6 +76,7 @@ class Core:
         """The goal's first, then the others that are declared or have had a result."""
         declared = (ledger.setup or self.plan(ledger)).outputs
         taken = {*declared, *BOOKKEEPING, *fidelity_columns(self.fidelities(ledger)), *self.input_names(ledger)}
+        taken.update(self.field_names(ledger))
         return [*declared, *(name for name in ledger.outputs if name not in taken)]
 
     def refuse_mixing(self) -> None:

@@ -97,8 +97,9 @@ class Driver:
 
     def _adopt(self) -> None:
         with self.journal.reading() as ledger:
-            pending = [(r.id, r.settings) for r in ledger.driven("pending") if not r.redo and r.fidelity in self.served]
-        self.going = {run_id for run_id, inputs in pending if self.runner.adopt(run_id, inputs)}
+            runs = [run for run in ledger.driven("pending") if not run.redo and run.fidelity in self.served]
+            pending = [self.core.shown(run, ledger) for run in runs]
+        self.going = {run.id for run in pending if self.runner.adopt(run.id, run.settings)}
         self.journal.update(self._retrials)
         self.journal.update(self._triage)
 
@@ -168,6 +169,8 @@ class Driver:
         return runs
 
     def _launch(self, starts: Sequence[Run]) -> None:
+        with self.journal.reading() as ledger:
+            starts = [self.core.shown(run, ledger) for run in starts]
         for run in starts:
             self.retry_at.pop(run.id, None)
             self.going.add(run.id)

@@ -15,10 +15,10 @@ from sondage.names import listing
 from sondage.space.columns import split
 from sondage.study import journal_file, study_file
 from sondage.study.changes import Changes
-from sondage.study.events import Basis, Event
+from sondage.study.events import Basis, Event, Setup
 from sondage.study.journal_file import FileJournal
 from sondage.study.ledger import COUNTED, Ledger
-from sondage.study.plan import Plan
+from sondage.study.plan import Plan, keeping_maps, stored_maps
 from sondage.study.study_file import StudyFile
 
 if TYPE_CHECKING:
@@ -65,12 +65,14 @@ class Home:
         return home
 
     def _follow(self, plan: Plan, source: str) -> None:
-        setup = plan.setup(source)
+        planned = plan.setup(source)
 
         def events(ledger: Ledger) -> list[Event]:
             old = ledger.setup
+            setup = keeping_maps(planned, old) if old else planned
             if old == setup and [*old.inputs, *old.fidelities] == [*setup.inputs, *setup.fidelities]:
                 return []
+            _refuse_another_map(setup, ledger)
             _refuse_losing_runs(plan, ledger)
             return [setup]
 
@@ -141,6 +143,18 @@ def initialise(path: str | os.PathLike[str]) -> Path:
 def shown(path: Path) -> str:
     """A path as the user would type it."""
     return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+
+
+def _refuse_another_map(setup: Setup, ledger: Ledger) -> None:
+    """Runs are kept as coordinates, which mean nothing under another map."""
+    if ledger.setup is None or len(ledger.having("dropped")) == len(ledger.runs):
+        return
+    maps = stored_maps(setup)
+    if changed := [name for name, kept in stored_maps(ledger.setup).items() if maps.get(name, kept) != kept]:
+        raise InputError(
+            f"The map of {changed[0]!r} comes from other examples or settings than the one that the study's runs were "
+            "made with. Undo the change; or export the runs, and add them to a study in a new folder."
+        )
 
 
 def _refuse_losing_runs(plan: Plan, ledger: Ledger) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
 from sondage.errors import InputError
 from sondage.simulators.templates import FIDELITY
@@ -20,7 +21,7 @@ EXHAUSTED = "every run that can be made has been made"
 @dataclass
 class Run:
     id: int
-    inputs: Inputs
+    inputs: dict[str, Any]  # in a study's ledger, a field is there as its coordinates
     status: str = "pending"
     outputs: Outputs = field(default_factory=dict)
     reason: str = ""

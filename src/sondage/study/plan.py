@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -66,6 +66,20 @@ def _plain(state: Any) -> Any:
     return json.loads(json.dumps(state, default=float))
 
 
+def stored_maps(setup: Setup) -> dict[str, dict[str, Any]]:
+    """By field."""
+    return {state["field"]: state["map"] for state in setup.inputs.values() if "map" in state}
+
+
+def keeping_maps(setup: Setup, old: Setup) -> Setup:
+    """With the stored map for any that was learnt again from the same examples, which need not give the same one."""
+    inputs, kept = dict(setup.inputs), stored_maps(old)
+    for name, state in inputs.items():
+        if "map" in state and (known := kept.get(state["field"])) and known["source"] == state["map"]["source"]:
+            inputs[name] = state | {"map": known}
+    return replace(setup, inputs=inputs)
+
+
 def restored(setup: Setup, predicates: Sequence[Any] = ()) -> Plan:
     try:
         space = Space.from_state(setup.inputs)
@@ -106,7 +120,7 @@ def checked_plan(
     table = None if candidates is None else _candidate_table(candidates)
     space = Space(inputs) if inputs is not None or table is None else _inferred(table, recorded)
     levels, options = checked_fidelities(fidelities), _model_options(recorded, **model)
-    _check_names([*space.names, *recorded], [*BOOKKEEPING, *fidelity_columns(levels)])
+    _check_names([*space.names, *space.fields, *recorded], [*BOOKKEEPING, *fidelity_columns(levels)])
     searched = space if samples is None else design_space(space)
     _check_members(options.get("pool", []), searched)
     if samples is None:

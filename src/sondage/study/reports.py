@@ -120,7 +120,8 @@ def events_for(run: Run, report: Report, space: Callable[[], Space], correct: bo
 
 
 def _settings(run: Run, report: Report, space: Space) -> Inputs:
-    point = run.inputs | {match(str(name), space.names, "input"): value for name, value in report.inputs.items()}
+    names = [*space.names, *space.fields]
+    point = run.inputs | {match(str(name), names, "input"): value for name, value in report.inputs.items()}
     try:
         return space.records([point])[0]
     except InputError as error:

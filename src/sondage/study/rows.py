@@ -15,6 +15,8 @@ from sondage.errors import InputError
 from sondage.names import find, listing
 from sondage.simulators.templates import FIDELITY
 from sondage.space import Choice
+from sondage.space.columns import cells_of
+from sondage.space.fields import arguments
 from sondage.study.core import Core
 from sondage.study.events import Event
 from sondage.study.fidelities import are_timed, fidelity_named
@@ -65,6 +67,8 @@ class Table:
         if not results:
             raise InputError(f"The table has no column {outputs[0]!r}, only {listing(frame.columns)}. Rename one.")
         settings = {name: column for name in space.names if (column := self._column(name))}
+        self._fields = {name: titles for name, f in space.fields.items() if (titles := f.titles(name, frame.columns))}
+        self._used.update(*self._fields.values())
         status, reason, keys = (self._texts(name) for name in (STATUS, REASON, key))
         counts = [not _SET_ASIDE.fullmatch(word) for word in status]
         self.tally = Tally(set_aside=counts.count(False))
@@ -141,7 +145,8 @@ class Table:
             raise InputError(f"{str(self._noun).capitalize()} {label}: {error}") from None
 
     def _points(self, frame: pd.DataFrame, columns: dict[str, str], whole: bool) -> list[Any]:
-        if whole and (missing := [name for name in self.space.names if name not in columns]):
+        given = {*columns, *(name for field in self._fields for name in self.space.fields[field].names)}
+        if whole and (missing := arguments({name: x for name, x in self.space.inputs.items() if name not in given})):
             raise InputError(
                 f"The table has no column {listing(map(repr, missing))}, only {listing(frame.columns)}. "
                 "Give every input."
@@ -150,10 +155,18 @@ class Table:
             name: frame[column].to_numpy() if isinstance(self.space.inputs[name], Choice) else numbers(frame, column)
             for name, column in columns.items()
         }
+        values |= {name: field_cells(frame, titles) for name, titles in self._fields.items()}
         if whole:
             return self.space.records(pd.DataFrame(values, frame.index)) if len(frame) else []
         cells = {name: column.tolist() for name, column in values.items()}
-        return [{name: c[i] for name, c in cells.items() if not pd.isna(c[i])} for i in range(len(frame))]
+        return [{name: c[i] for name, c in cells.items() if not np.all(pd.isna(c[i]))} for i in range(len(frame))]
+
+
+def field_cells(frame: pd.DataFrame, titles: Sequence[str]) -> Any:
+    """A field in each cell, from its own column or from one for each of its values."""
+    if len(titles) == 1:
+        return frame[titles[0]].to_numpy()
+    return cells_of(np.column_stack([numbers(frame, title) for title in titles]))
 
 
 def _readings(frame: pd.DataFrame, columns: dict[str, str]) -> list[dict[str, float | str]]:

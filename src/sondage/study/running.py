@@ -64,10 +64,10 @@ def _simulator(core: Core, simulate: Any, executor: Any) -> Simulator:
     with core.journal.reading() as ledger:
         plan = core.plan(ledger)
     if simulate is None:
-        check_all(programs(core), plan.space.names, programs=executor is None)
+        check_all(programs(core), plan.space.arguments, plan.space.field_sizes, programs=executor is None)
         return programs(core)
     function = FunctionSimulator(simulate, plan.goal.outputs, core.home.folder if core.home else None)
-    _check_arguments(simulate, [*plan.space.names, *[FIDELITY] * bool(plan.fidelities)])
+    _check_arguments(simulate, [*plan.space.arguments, *[FIDELITY] * bool(plan.fidelities)])
     return function
 
 

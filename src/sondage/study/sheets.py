@@ -18,9 +18,12 @@ from sondage.tables.reading import Source
 def blank_sheet(core: Core, runs: Sequence[Run]) -> pd.DataFrame:
     with core.journal.reading() as ledger:
         inputs, outputs = core.input_names(ledger), core.output_names(ledger)
-        further = fidelity_columns(core.fidelities(ledger))
+        further, rows = (
+            fidelity_columns(core.fidelities(ledger)),
+            [{ID: r.id, **ledger.run(r.id).settings} for r in runs],
+        )
     columns = [ID, *further[:1], *inputs, *outputs, *further[1:]]
-    return pd.DataFrame([{ID: run.id, **run.settings} for run in runs], columns=columns)
+    return pd.DataFrame(rows, columns=columns)
 
 
 def tell(core: Core, source: Source, correct: bool) -> Tally:

@@ -23,7 +23,7 @@ from sondage.study.progress import in_words
 
 # Up to this many results, a fit takes about as long as loading the code for it.
 MOST_REFITTED_RUNS = 150
-FAILURES_SHOWN = 3
+FAILURES_SHOWN, MOST_CHECKS_SHOWN = 3, 6
 TRUSTED_Q2 = 0.9
 RUNS_PER_INPUT = 5
 
@@ -69,6 +69,11 @@ class Status:
         parts = [self._runs(), self.notes]
         if found := self.findings:
             trust = [f"{output}: {check['words']}" for output, check in found.checks.items()]
+            if len(trust) > MOST_CHECKS_SHOWN:
+                worst = sorted(zip((check["q2"] for check in found.checks.values()), trust, strict=True))[
+                    :FAILURES_SHOWN
+                ]
+                trust = [f"Of the {len(trust)} outputs, these are predicted least well:", *(line for _, line in worst)]
             parts += [[found.words], trust, [self._outlook(found)]]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +35,8 @@ if TYPE_CHECKING:
 class Study:
     """A campaign of expensive runs towards a goal.
 
-    inputs: by name: (low, high), a list of options, sd.Real, sd.Integer, or a law such as sd.Normal.
+    inputs: by name: (low, high), a list of options, sd.Real, sd.Integer, a law such as sd.Normal, or a field's
+        map from sd.latent_map.
     goal: such as sd.Learn("stress").
     path: a folder that keeps the study. If it holds one already, that one goes on, with these inputs and goal.
     rules: where runs may be made: text such as "a + b <= 1", or functions of the inputs that return True or False.
@@ -132,7 +132,9 @@ class Study:
         """
         count = whole(count, "The number of runs", limits.MAX_BATCH)
         self.core.refuse_mixing()
-        return self.core.choose(count, UNLIMITED if budget is None else self.core.budget(budget))[0]
+        runs = self.core.choose(count, UNLIMITED if budget is None else self.core.budget(budget))[0]
+        with self.core.journal.reading() as ledger:
+            return [self.core.shown(run, ledger) for run in runs]
 
     def tell(
         self,
@@ -151,7 +153,7 @@ class Study:
         """
         with self.core.journal.reading() as ledger:
             needed = (goal_from(ledger.setup.goal) if ledger.setup else self.core.plan(ledger).goal).outputs
-            known, names = self.core.output_names(ledger), self.core.input_names(ledger)
+            known, names = self.core.output_names(ledger), self.core.input_names(ledger) + self.core.field_names(ledger)
         return self._report(run_id, report_of(outputs, inputs, needed, known, names), fidelity, seconds, correct)
 
     def fail(
@@ -179,7 +181,7 @@ class Study:
 
     def __getitem__(self, run_id: int) -> Run:
         with self.core.journal.reading() as ledger:
-            return deepcopy(ledger.run(run_id))
+            return self.core.shown(ledger.run(run_id), ledger)
 
     def cancel(self, *run_ids: int) -> None:
         """Drop pending runs. They no longer count towards the budget, unless a result is told after all."""
@@ -227,7 +229,7 @@ class Study:
     @property
     def pending(self) -> list[Run]:
         with self.core.journal.reading() as ledger:
-            return deepcopy(ledger.having("pending"))
+            return [self.core.shown(run, ledger) for run in ledger.having("pending")]
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -240,6 +242,8 @@ class Study:
             further = fidelity_columns(self.core.fidelities(ledger))
             if further or any(run.fidelity for run in runs):
                 columns[FIDELITY] = [run.fidelity for run in runs]
+            for name in self.core.field_names(ledger):
+                columns[name] = pd.Series([self.core.shown(run, ledger).inputs.get(name) for run in runs], dtype=object)
             columns |= {name: [run.inputs.get(name) for run in runs] for name in inputs}
             columns |= {name: pd.Series([run.outputs.get(name) for run in runs], dtype=float) for name in outputs}
             if SECONDS in further:

@@ -18,7 +18,7 @@ from sondage.goals import goal_from
 from sondage.names import listing, unknown
 from sondage.study.plan import Plan, checked_plan, members
 from sondage.study.progress import printable
-from sondage.study.study_inputs import input_from, refuse_strangers
+from sondage.study.study_inputs import examples_file, input_from, refuse_strangers
 
 if TYPE_CHECKING:
     from sondage.simulators.fidelities import Programs
@@ -59,7 +59,7 @@ class StudyFile:
             for table in ("goal", *(() if "candidates" in content else ("inputs",))):
                 if not content.get(table):
                     raise InputError(f"There is no [{table}], or it is empty. `sondage init` writes an example.")
-            inputs = {name: input_from(name, given) for name, given in content.get("inputs", {}).items()}
+            inputs = {name: input_from(name, given, self.folder) for name, given in content.get("inputs", {}).items()}
             goal, outputs = goal_from(content["goal"]), _declared(content.get("outputs", {}))
             if simulators:
                 given = list(dict.fromkeys(name for s in simulators.values() for name in s.settings.outputs))
@@ -113,6 +113,8 @@ def read(folder: Path) -> StudyFile:
             if not isinstance(content["candidates"], str):
                 raise InputError(f"candidates is {content['candidates']!r}. Give the name of a table file.")
             digest.update(_contents(folder / content["candidates"], limits.MAX_FILE_BYTES))
+        for file in filter(None, map(examples_file, content.get("inputs", {}).values())):
+            digest.update(_contents(folder / file, limits.MAX_FILE_BYTES))
     return StudyFile(folder, content, digest.hexdigest())
 
 

@@ -1,11 +1,14 @@
 """The `[inputs]` table of study.toml."""
 
+import math
 from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from sondage.errors import InputError
 from sondage.names import fold, listing, match, unknown
-from sondage.space import Choice, Input, Integer, Real, Uncertain, laws
+from sondage.space import Choice, Input, Integer, LatentMap, Real, Uncertain, laws
 from sondage.space.inputs import finite
 
 BY_MOMENTS = {"normal": laws.Normal, "lognormal": laws.LogNormal, "gumbel": laws.Gumbel, "weibull": laws.Weibull}
@@ -24,9 +27,34 @@ def _require(table: Mapping[str, Any], *keys: str) -> None:
         raise InputError(f"{listing(missing)} is missing. Write it like {_EXAMPLES}.")
 
 
-def input_from(name: str, given: Any) -> Input:
+def examples_file(given: Any) -> str | None:
+    if not isinstance(given, dict) or "examples" not in given:
+        return None
+    if not isinstance(given["examples"], str):
+        raise InputError(f"examples is {given['examples']!r}. Give the name of a table with a field in each row.")
+    return given["examples"]
+
+
+def _field(table: dict[str, Any], path: Path) -> LatentMap:
+    from sondage.surrogate.latent import latent_map
+    from sondage.surrogate.latent.files import read_examples
+
+    refuse_strangers(table, ["examples", "size", "method", "shape", "outputs", "log", "seed", "unit"], "key")
+    if "size" not in table:
+        raise InputError('size is missing. Write it like { examples = "fields.csv", size = 8 }.')
+    outputs = table.get("outputs", [])
+    examples, results = read_examples(path, outputs if isinstance(outputs, list) else [outputs])
+    options = {key: table[key] for key in ("size", "method", "log", "seed") if key in table}
+    count, shape = math.prod(examples.shape[1:]), table.get("shape", list(examples.shape[1:]))
+    if not isinstance(shape, list) or not all(type(n) is int and n > 0 for n in shape) or math.prod(shape) != count:
+        raise InputError(f"shape is {shape!r}. Give whole numbers whose product is {count}, the values in an example.")
+    learnt = latent_map(examples, outputs=results, **options)
+    return replace(learnt, shape=tuple(shape), source=f"{learnt.source} {shape}")
+
+
+def input_from(name: str, given: Any, folder: Path) -> Input | LatentMap:
     try:
-        return _input(given)
+        return _field(given, folder / file) if (file := examples_file(given)) else _input(given)
     except InputError as error:
         raise InputError(f"Input {name!r}: {error}") from None
 
@@ -51,7 +79,7 @@ def _input(given: Any) -> Input:
         return Choice(table["options"])
     if "mean" in table and table.keys() <= {"mean", "std", "cov"}:
         _require(table, "distribution")
-    refuse_strangers(table, [*_RANGE_KEYS, "unit", "options", "distribution", "mean", "std", "cov"], "key")
+    refuse_strangers(table, [*_RANGE_KEYS, "unit", "options", "distribution", "mean", "std", "cov", "examples"], "key")
     refuse_strangers(table, [*_RANGE_KEYS, "unit"], "key")
     _require(table, "low", "high")
     is_integer = table.pop("integer", False)

@@ -49,7 +49,8 @@ def as_frame(source: Source) -> pd.DataFrame:
         frame = source
     elif isinstance(source, Mapping):
         try:
-            frame = pd.DataFrame({**source})
+            # A stack of fields is a column with one in each cell.
+            frame = pd.DataFrame({name: list(x) if getattr(x, "ndim", 1) > 1 else x for name, x in source.items()})
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"The dict is not a table ({error}). Give each column a list, all of one length, "

@@ -1,5 +1,6 @@
 """`sd.latent_map`: checking the examples, and putting a method's result in the one form that all maps have."""
 
+import hashlib
 import os
 from numbers import Integral
 from typing import Any
@@ -72,7 +73,16 @@ def latent_map(
     else:
         anchors = np.unique(codes[: min(MOST_ANCHORS, NUMBERS_IN_ANCHORS // values.shape[1])].round(12), axis=0)
         reach = _spacing(anchors)
-    return LatentMap(method, fields.shape[1:], reach, components, decoder, anchors, columns=columns, **parts)
+    parts |= {"columns": columns, "source": _digest([method, fields.shape, int(size), log, int(seed)], values, results)}
+    return LatentMap(method, fields.shape[1:], reach, components, decoder, anchors, **parts)
+
+
+def _digest(settings: list[Any], *arrays: Array | None) -> str:
+    """Of six digits or so, since examples that are computed differ in their last ones between machines."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for values in (each for each in arrays if each is not None):
+        digest.update(np.nan_to_num(1e6 * values / np.nanmax(abs(values)), nan=2e6).round().astype("<i4").tobytes())
+    return digest.hexdigest()
 
 
 def _ball(codes: Array) -> float:
@@ -91,7 +101,7 @@ def _checked(examples: Any) -> tuple[Array, tuple[str, ...]]:
     if isinstance(examples, str | os.PathLike):
         from sondage.surrogate.latent.files import read_examples
 
-        examples = read_examples(examples)
+        examples = read_examples(examples)[0]
     fields = real_array(examples, "The examples")
     if fields.ndim < 2 or len(fields) < 2 or not fields.size:
         raise InputError(f"The examples have shape {fields.shape}. Give two or more fields, one in each row.")
