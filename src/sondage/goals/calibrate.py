@@ -41,6 +41,7 @@ class Calibration(Answer):
     noise: dict[str, float]  # the sds that the samples allow for
     noise_given: bool
     surrogate_error: float  # over the samples, as a share of that noise
+    settled: bool  # whether the models are good enough that more runs would change little
     _samples: list[dict[str, Value]] = field(repr=False, compare=False)
     _space: Space = field(repr=False, compare=False)
 
@@ -159,6 +160,7 @@ class Calibrate(Goal):
         def by_output(values: Array) -> dict[str, float]:
             return dict(zip(self.measured, values.tolist(), strict=True))
 
+        error = posterior.surrogate_error / posterior.noise
         rows = zip(points[1:], gaps.misfit[1:].tolist(), shares.tolist(), strict=True)
         return Calibration(
             inputs=points[0],
@@ -170,7 +172,8 @@ class Calibrate(Goal):
             solutions=[{"inputs": point, "misfit": misfit, "share": share} for point, misfit, share in rows],
             noise=by_output(posterior.noise * mismatch.scales),
             noise_given=self.noise is not None,
-            surrogate_error=posterior.surrogate_error / posterior.noise,
+            surrogate_error=error,
+            settled=posterior.matches is False or (bool(posterior.matches) and error <= SMALL_ERROR),
             _samples=belief.decode(posterior.samples),
             _space=space,
         )

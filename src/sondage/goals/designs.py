@@ -40,8 +40,8 @@ def encoded_designs(points: Any, space: Space) -> Array:
 
 
 def decoded_designs(X: Array, belief: Belief) -> list[dict[str, Value]]:
-    names = design_space(belief.region.space).names
-    return [{name: point[name] for name in names} for point in belief.decode(X)]
+    own = design_space(belief.region.space)
+    return [own.expanded({name: point[name] for name in own.names}) for point in belief.decode(X)]
 
 
 def best_design(criterion: Criterion, belief: Belief) -> Array:

@@ -85,6 +85,15 @@ class Belief:
         return np.asarray(X[success >= 0.5 * success.max()])
 
 
+def _plain(value: Any) -> Any:
+    """With lists for the fields among an answer's inputs."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     """What every goal's answer has. A subclass is a dataclass, and `str` puts it in words."""
@@ -93,7 +102,7 @@ class Answer:
 
     def summary(self) -> dict[str, Any]:
         """The figures, as plain JSON values."""
-        return {item.name: getattr(self, item.name) for item in fields(self) if item.repr}
+        return {item.name: _plain(getattr(self, item.name)) for item in fields(self) if item.repr}
 
     def sentences(self) -> list[str]:
         return []

@@ -53,7 +53,7 @@ def climb(score: Score, start: Array, free: Mask, region: Region) -> Array:
     def loss(values: Array) -> tuple[float, Array]:
         X = start + offsets
         X[:, free] += values - start[free]
-        X = region.polytope.mend(X) if region.polytope else X
+        X = region.space.plausible(region.polytope.mend(X) if region.polytope else X)
         visited.append(X[0])
         scores = score(X)
         ahead, behind = scores[1:].reshape(2, -1)

@@ -2,11 +2,15 @@
 
 import math
 
+import numpy as np
+
 FEWEST_TIES = 3
 
 
 def figure(value: object, scale: float, digits: int = 6) -> str:
     """With more digits for a number that is large beside `scale`, the amount by which it varies."""
+    if isinstance(value, np.ndarray):
+        return f"a field of {value.size:,} values from {value.min():.3g} to {value.max():.3g}"
     if not isinstance(value, float):
         return str(value)
     more = int(math.log10(abs(value) / scale)) if 0 < scale < abs(value) < math.inf else 0

@@ -129,10 +129,16 @@ class LatentMap:
 
     def encode(self, fields: Any) -> Array:
         """The coordinates whose field is most like each one given. For a decoded field, those that it came from."""
-        (values, is_one), known = self._flat(fields), self._seen(self._values(self.anchors))
-        codes = np.empty((len(values), self.size))
-        for block in blocks(len(values), NUMBERS_PER_BLOCK // (max(self.count, 500) * STARTS * (self.size + 1))):
-            codes[block] = self._nearest(self._seen(values[block]), known)
+        values, is_one = self._flat(fields)
+        codes, rows = np.empty((len(values), self.size)), np.arange(len(values))
+        if self.method == "pca":
+            # The projection is the answer, except where decoding would clip it.
+            (weights, biases), parts = self.decoder[0], self.components
+            codes[:] = np.linalg.solve(weights.T, (parts.scores(values) - biases).T).T
+            rows = rows[np.isin(self._values(codes), [parts.low, parts.high]).any(axis=1)]
+        known = self._seen(self._values(self.anchors))
+        for block in blocks(len(rows), NUMBERS_PER_BLOCK // (max(self.count, 500) * STARTS * (self.size + 1))):
+            codes[rows[block]] = self._nearest(self._seen(values[rows[block]]), known)
         return codes[0] if is_one else codes
 
     def _nearest(self, targets: Array, known: Array) -> Array:

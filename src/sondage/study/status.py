@@ -116,6 +116,9 @@ class Status:
             return "More runs are worthwhile: with so few, the figures above are rough, and may be optimistic."
         if found.has_rule:
             return "More runs are worthwhile: the goal's stopping rule is not met yet."
+        # Such an answer needs a good model only near itself.
+        if (is_settled := found.answer.get("settled")) is not None:
+            return "More runs would change this answer little." if is_settled else "More runs are worthwhile."
         if poor := [name for name, check in found.checks.items() if not check["q2"] >= TRUSTED_Q2]:
             return f"More runs are worthwhile, unless it is noise that keeps {listing(poor)} from being predicted well."
         return (

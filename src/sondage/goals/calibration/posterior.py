@@ -50,8 +50,15 @@ class Posterior:
         return max(float(widening * matching.left), NOISE_RANGE[0])
 
     def _terms(self, X: Array) -> Array:
+        """Their squares sum to −2 log likelihood, except in the outputs that are more than the inputs can move.
+
+        In those the likelihood would favour any point at which the models are sure of themselves, and so pull the
+        samples towards the runs. There, doubt costs only as much as it can gain by hiding the noise.
+        """
         scores, volume = self.at(X).whitened(self.noise)
-        return np.column_stack([scores, np.sqrt(volume.clip(0))])
+        spare = max(self.matching.count - len(self.space), 0)
+        each = volume.clip(0) / self.matching.count
+        return np.column_stack([scores, np.sqrt((self.matching.count - spare) * each - spare * np.expm1(-each))])
 
     def _log_density(self, X: Array) -> Array:
         return np.asarray(log_likelihood(self._terms, X) - 0.5 * (self.space.surprise(X) ** 2).sum(axis=1))

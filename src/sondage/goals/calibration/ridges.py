@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sondage.arrays import Array
+from sondage.goals.calibration.sampling import applied
 from sondage.squares import least_squares
 
 FRAMES, NEWTON_STEPS, MOVES = 24, 4, 5
@@ -30,18 +31,18 @@ def glided(
     if not 0 < np.median(thin.sum(axis=1)) < np.count_nonzero(steps):
         return U
     own = rng.integers(FRAMES, size=len(U))
-    across = ((axes * thin[:, None]) @ axes.mT)[own]
+    across = (axes * thin[:, None]) @ axes.mT
     newton = (axes * (thin / sharpness.clip(1))[:, None]) @ axes.mT @ frames.slopes
-    centres, newton, dimensions = frames.X[own], newton[own], thin.sum(axis=1)[own]
+    centres, dimensions = frames.X[own], thin.sum(axis=1)[own]
 
     def along(vectors: Array) -> Array:
-        return np.asarray(vectors - np.vecdot(across, vectors[:, None]))
+        return vectors - applied(across, own, vectors)
 
     def crest(U: Array) -> tuple[Array, Array]:
         top = centres + along(U - centres)
         for _ in range(NEWTON_STEPS):
             gaps, log_width = ridge(top)
-            top = top - np.vecdot(newton, gaps.clip(-1e12, 1e12)[:, None])
+            top = top - applied(newton, own, gaps.clip(-1e12, 1e12))
         return top, log_width
 
     U, state = U.copy(), (*crest(U), log_density(U))

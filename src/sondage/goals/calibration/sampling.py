@@ -30,6 +30,14 @@ def log_prior(U: Array) -> Array:
     return np.asarray(-0.5 * (np.vecdot(U, U) + U.shape[1] * log(2 * pi)))
 
 
+def applied(matrices: Array, chosen: Indices, vectors: Array) -> Array:
+    """Each vector times the matrix chosen for it, without a copy of that matrix for each."""
+    products = np.empty((len(vectors), matrices.shape[1]))
+    for i, matrix in enumerate(matrices):
+        products[chosen == i] = vectors[chosen == i] @ matrix.T
+    return products
+
+
 class Guess:
     """The prior, mixed with a Student's t at each centre."""
 
@@ -40,7 +48,7 @@ class Guess:
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         U, peak = rng.standard_normal((count, self.centres.shape[1])), rng.integers(len(self.centres), size=count)
         scaled = U * self.widths[peak] / np.sqrt(rng.chisquare(FREEDOM, (count, 1)) / FREEDOM)
-        near = self.centres[peak] + np.vecdot(self.axes[peak], scaled[:, None])
+        near = self.centres[peak] + applied(self.axes, peak, scaled)
         return np.where(rng.random((count, 1)) < PRIOR_SHARE, U, near)
 
     def log_density(self, U: Array) -> Array:
