@@ -243,3 +243,16 @@ def test_cheap_runs_help_and_the_match_is_that_of_the_top_fidelity():
     study = finished(SQUARE, goal, simulate, 90, fidelities={"coarse": 1, "fine": 10}, **QUICK)
     assert study.result().inputs == pytest.approx({"a": 0.3, "b": -0.4}, abs=0.005)
     assert (study.runs.fidelity[12:] == "coarse").any()
+
+
+def test_a_cheap_fidelity_need_only_give_one_of_the_outputs():
+    def study_with(cheap):
+        def simulate(a, b, fidelity):
+            return bent(a, b) if fidelity == "fine" else {cheap: bent(a, b)["u"] + 0.1}
+
+        goal = sd.Calibrate(bent(0.3, -0.4), 0.02)
+        return finished(SQUARE, goal, simulate, 60, fidelities={"coarse": 1, "fine": 5}, **QUICK)
+
+    assert study_with("u").result().inputs == pytest.approx({"a": 0.3, "b": -0.4}, abs=0.02)
+    with pytest.raises(sd.SondageError, match="coarse"):
+        study_with("weight")

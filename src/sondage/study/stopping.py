@@ -60,11 +60,15 @@ def hopeless(ledger: Ledger, prices: Prices, budget: Decimal) -> list[str | None
 
 
 def never_given(plan: Plan, ledger: Ledger, fidelity: str | None) -> list[str]:
-    """The goal's outputs that no run has. They are looked for every few runs, so that a user can press on."""
+    """The goal's outputs that no run has; a cheaper fidelity need only give one of them.
+
+    They are looked for every few runs, so that a user can press on.
+    """
     if len(ledger.at(fidelity, "done")) % MOST_FIRST_FAILURES:
         return []
     runs = [run for run in ledger.runs.values() if run.fidelity == fidelity]
-    return [name for name in plan.goal.outputs if not any(name in run.outputs for run in runs)]
+    absent = [name for name in plan.goal.outputs if not any(name in run.outputs for run in runs)]
+    return [] if fidelity in list(plan.fidelities)[:-1] and len(absent) < len(plan.goal.outputs) else absent
 
 
 def verdict(plan: Plan, ledger: Ledger, budget: Decimal, reason: str | None) -> tuple[str | None, str | None]:

@@ -65,7 +65,10 @@ class StudyFile:
                 given = list(dict.fromkeys(name for s in simulators.values() for name in s.settings.outputs))
                 _refuse_unread(outputs, given, "")
                 for fidelity, simulator in simulators.items():
-                    _refuse_unread(goal.outputs, simulator.settings.outputs, f"At {fidelity!r}: " if fidelity else "")
+                    # A cheaper fidelity need only give one of them.
+                    if fidelity == list(simulators)[-1] or simulator.settings.outputs.keys().isdisjoint(goal.outputs):
+                        where = f"At {fidelity!r}: " if fidelity else ""
+                        _refuse_unread(goal.outputs, simulator.settings.outputs, where)
                 outputs = given
             return checked_plan(
                 inputs or None,
