@@ -40,7 +40,7 @@ def test_it_ends_as_the_paper_does(history):
 
 def test_the_command_draws_all_eleven_figures(tmp_path):
     printed = sondage("demo", "--out", tmp_path / "new" / "figures")
-    files = sorted((tmp_path / "new" / "figures").iterdir())
+    files = sorted((tmp_path / "new" / "figures").glob("*.png"))
     assert {int(file.name[:2]) for file in files} == set(range(1, 12))
     assert all(imread(file)[..., :3].std() > 0.05 for file in files)
     assert "  15   21" in printed.out

@@ -4,18 +4,21 @@ Bayesian model averaging" (ICASP14, 2023), through the public interface.
 The paper does not give the range, the noise, the kernel, its bounds or the number of candidates; these are ours.
 """
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import qmc
 
 import sondage as sd
 from sondage import plots
 from sondage.arrays import Array
+from sondage.plots.progress import draw_gain
 from sondage.surrogate.model import generator
 
 LOW, HIGH = 0.0, 10.0
@@ -69,25 +72,29 @@ def steps(seed: int) -> Iterator[Step]:
         yield Step(model, candidates, gains, (x[-1], y[-1]) if step < STEPS else None, *errors)
 
 
-def figures(history: Sequence[Step]) -> Iterator[tuple[str, Figure]]:
-    """Names for files, which start with the number of the paper's figure, and the figures."""
-    numbers = iter(range(1, 9))
+def figures(history: Sequence[Step]) -> Iterator[tuple[str, str, Axes]]:
+    """Names for files, which start with the number of the paper's figure, with titles and figures."""
+    numbers, models = iter(range(1, 9)), [step.model for step in history]
     for index in STEPS_WITH_FIT:
         step = history[index]
         title = f"Step {index}: {step.model.rows} runs of x·sin x, expected squared error {step.expected_error:.3g}"
-        yield f"{next(numbers):02}-fit-step-{index}", plots.fit_figure(step.model, title, response, step.next_run)
+        yield (
+            f"{next(numbers):02}-fit-step-{index}",
+            title,
+            plots.fit(step.model, truth=response, next_run=step.next_run),
+        )
         if index in STEPS_WITH_INFORMATION:
-            title = f"Step {index}: where one more run would teach most"
-            figure = plots.information_figure(step.model, step.candidates, step.gains, title)
-            yield f"{next(numbers):02}-value-step-{index}", figure
-    gains = [float(step.gains.max()) for step in history]
+            above, below = Figure((7, 6), 110, layout="constrained").subplots(2, sharex=True)
+            plots.information(step.candidates, step.gains, ax=above)
+            plots.variance(step.model, ax=below)
+            yield f"{next(numbers):02}-value-step-{index}", f"Step {index}: where one more run would teach most", above
+    gains, runs = [float(step.gains.max()) for step in history], [model.rows for model in models]
     expected, actual = [step.expected_error for step in history], [step.actual_error for step in history]
-    yield "09-value-and-error", plots.gain_figure(gains, expected, actual, "Value of information and error")
-    yield "10-weights", plots.weights_figure([step.model.weights for step in history], "Weights by Bayes' rule")
-    checks = [step.model.validate() for step in history]
-    yield "11a-quality-by-step", plots.quality_figure(checks, "Leave-one-out quality")
+    yield "09-value-and-error", "Value of information and error", draw_gain(None, runs, expected, gains, actual)
+    yield "10-weights", "Weights by Bayes' rule", plots.weights(models)
+    yield "11a-quality-by-step", "Leave-one-out quality", plots.quality(models)
     title = f"Step {STEPS}: each run predicted from the others"
-    yield "11b-left-out-runs", plots.validation_figure(checks[-1], history[-1].model.output, title)
+    yield "11b-left-out-runs", title, plots.leave_one_out(models[-1], members=True)
 
 
 def run_demo(folder: Path, seed: int) -> None:
@@ -107,6 +114,7 @@ def run_demo(folder: Path, seed: int) -> None:
         print(f"{index:4}{step.model.rows:5}{weights}{step.expected_error:11.3f}{step.actual_error:9.3f}{best}")
     print("\nA run's value is the fall in mean squared error that it should bring.")
     print(history[-1].model.validate(), flush=True)
-    for name, figure in figures(history):
-        plots.save(figure, folder / f"{name}.png")
-    print(f"The figures are in {folder}.")
+    for name, title, ax in figures(history):
+        plots.save(plots.title(ax, title), folder / f"{name}.png")
+    history[-1].model.save(saved := folder / "model.json")
+    print(f"The figures are in {folder}. For a report on the last model: sondage report {shlex.quote(str(saved))}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from sondage.display import Tabled
 from sondage.errors import InputError
 from sondage.goals.goal import Answer, Belief, Criterion, Goal, NextRun, Opening
 from sondage.goals.quantities import Limit, Quantity, as_limits
@@ -60,7 +61,7 @@ class Optimum(Designed):
 
 
 @dataclass(frozen=True)
-class Front(Designed):
+class Front(Tabled, Designed):
     designs: list[dict[str, Value]]  # the rows of `front`
     gain: float | None  # the growth in hypervolume expected at the most promising design, as a share
 

@@ -1,24 +1,93 @@
-"""Each run against its prediction from the others."""
+"""How far a model can be trusted, and which inputs matter."""
 
-from typing import Any
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+from scipy.stats import binom
 
-from matplotlib.figure import Figure
+from sondage.errors import InputError
+from sondage.plots.canvas import (
+    GREY,
+    LITERAL,
+    LONGEST_TICK,
+    MANY,
+    POOL,
+    POOL_COLOUR,
+    Key,
+    colours,
+    dots,
+    label,
+    legend,
+    prepared,
+    short,
+)
+from sondage.plots.sections import single
+from sondage.surrogate.mixture import Mixture
+from sondage.surrogate.model import Surrogate
+from sondage.surrogate.sensitivity import Sensitivity
+from sondage.surrogate.validation import FEWEST_SITES
 
-from sondage.plots.canvas import POOL, POOL_COLOUR, blank, colours, label, legend
-from sondage.surrogate.validation import Validation
+MOST_BARS = 30
 
 
-def validation_figure(check: Validation, output: str, title: str = "") -> Figure:
-    """From `model.validate()`. A good model's points lie along the diagonal."""
-    figure, (axes,) = blank(title)
-    key: list[tuple[Any, str]] = []
-    for name, colour in colours(check.members).items():
-        member = check.members[name]
-        dots = axes.scatter(member.observed, member.predicted, 14, colour, zorder=2.5)
-        key.append((dots, f"{name}: Q² {member.q2:.3f}"))
-    rings = axes.scatter(check.observed, check.predicted, 70, "none", edgecolors=POOL_COLOUR)
-    ends = [check.observed.min(), check.observed.max()]
-    axes.plot(ends, ends, "k--", lw=1)
-    label(axes, f"{output}, observed", f"{output}, predicted from the other runs")
-    legend(figure, [*key, (rings, f"{POOL}: Q² {check.q2:.3f}")])
-    return figure
+def can_be_checked(model: Surrogate) -> bool:
+    return bool(model.pool.data.neighbourhoods.max() + 1 >= FEWEST_SITES)
+
+
+def held_out(model: Surrogate) -> Mixture:
+    if not can_be_checked(single(model)):
+        raise InputError(f"Leaving runs out needs at least {FEWEST_SITES} distinct ones. Add more.")
+    return model.pool.held_out()
+
+
+def leave_one_out(model: Surrogate, members: bool = False, *, ax: Axes | None = None) -> Axes:
+    """Each run against its prediction from the others, with its 95% interval. A good model's lie on the diagonal."""
+    law, observed, ax = held_out(model), model.pool.data.y, prepared(ax)
+    ends = [min(observed.min(), law.mean.min()), max(observed.max(), law.mean.max())]
+    ax.plot(ends, ends, "k--", lw=1)
+    marks = dots(ax, observed, law.mean, POOL_COLOUR, linewidths=0)
+    if len(observed) <= MANY:
+        # One wide interval must not flatten the rest.
+        ax.set_ylim(ax.get_ylim()[0] - 0.1 * np.ptp(ends), ax.get_ylim()[1] + 0.1 * np.ptp(ends))
+        ax.vlines(observed, *law.interval(0.95), POOL_COLOUR, alpha=0.35, lw=1)
+    label(ax, f"{short(model.output, 40)}, observed", "predicted from the other runs")
+    if members:
+        check, key = model.validate(), Key()
+        for name, colour in colours(check.members).items():
+            own = check.members[name]
+            key.append((ax.scatter(own.observed, own.predicted, 9, colour, zorder=4), f"{name}: Q² {own.q2:.3f}"))
+        legend(ax, [*key, (marks, f"{POOL}: Q² {check.q2:.3f}")])
+    return ax
+
+
+def coverage(model: Surrogate, *, ax: Axes | None = None) -> Axes:
+    """The calibration of error bars: the share of left-out runs inside intervals of each stated probability."""
+    reach, ax = 2 * abs(held_out(model).cdf(model.pool.data.y) - 0.5), prepared(ax)
+    stated, count = np.linspace(0, 1, 101), len(reach)
+    low, high = binom.interval(0.95, count, stated.clip(1e-9, 1 - 1e-9))
+    band = ax.fill_between(stated, low / count, high / count, color=GREY, alpha=0.25, lw=0)
+    ax.plot([0, 1], [0, 1], "k--", lw=1)
+    (line,) = ax.plot(stated, np.searchsorted(np.sort(reach), stated, "right") / count, color=POOL_COLOUR, lw=2)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    label(ax, "stated probability of the interval", "runs inside it")
+    return legend(ax, [(line, "this model"), (band, "honest, up to chance")])
+
+
+def sobol(indices: Sensitivity | Surrogate, *, ax: Axes | None = None) -> Axes:
+    """Each input's share of the variance, with 95% intervals, from a model or its `sensitivity()`. The largest 30."""
+    found = indices if isinstance(indices, Sensitivity) else single(indices).sensitivity()
+    names, key = sorted(found.total, key=lambda name: -found.total[name])[:MOST_BARS], Key()
+    ax, rows = prepared(ax, (7, 1.6 + 0.3 * len(names))), np.arange(len(names))
+    for shift, values, intervals, colour, words in (
+        (-0.2, found.first, found.first_interval, POOL_COLOUR, "alone"),
+        (0.2, found.total, found.total_interval, "#9CCBE8", "with its interactions"),
+    ):
+        key.append((ax.barh(rows + shift, [values[name] for name in names], 0.38, color=colour), words))
+        low, high = np.transpose([intervals[name] for name in names])
+        ax.hlines(rows + shift, low, high, "black", lw=1)
+    ax.set_yticks(rows, [short(name, LONGEST_TICK) for name in names], **LITERAL)
+    ax.set(ylim=(len(names) - 0.5, -0.5), xlim=(0, None))
+    ax.grid(False, axis="y")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    return legend(label(ax, "share of the variance", ""), key)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sondage.arrays import Array, Indices, blocks
+from sondage.display import Tabled
 from sondage.errors import InputError
 from sondage.gp.linalg import suitable_threads
 from sondage.limits import MAX_SAMPLE_POINTS, MAX_SAMPLE_VALUES
@@ -35,7 +36,7 @@ def generator(seed: int, *streams: int) -> np.random.Generator:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Surrogate:
+class Surrogate(Tabled):
     """A weighted pool of fitted members. It never changes: `condition` returns another."""
 
     space: Space
@@ -168,12 +169,15 @@ class Surrogate:
         with suitable_threads(self.rows):
             return replace(validate(self.pool), fidelities=help_by_level(self.pool, self.space, self.fidelities))
 
-    def sensitivity(self, seed: int = 0) -> "Sensitivity":
-        """First-order and total Sobol indices over the inputs' ranges or laws, with intervals."""
+    def sensitivity(self, seed: int = 0, points: int = 8192) -> "Sensitivity":
+        """First-order and total Sobol indices over the inputs' ranges or laws, with intervals.
+
+        Fewer `points` are quicker, and give wider intervals.
+        """
         from sondage.surrogate.sensitivity import sensitivity
 
         with suitable_threads(self.rows):
-            return sensitivity(self.pool, self.space, generator(seed))
+            return sensitivity(self.pool, self.space, generator(seed), points)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as JSON, for `sd.load`."""

@@ -7,19 +7,20 @@ import numpy as np
 from scipy.stats import qmc
 
 from sondage.arrays import Array, blocks
+from sondage.display import Tabled
 from sondage.errors import InputError
 from sondage.gp.linalg import independent_rows
 from sondage.gp.member import Member
 from sondage.space import Space
 from sondage.surrogate.pool import Pool
 
-REPLICATES, POINTS = 16, 512
+REPLICATES, FEWEST_POINTS, MOST_POINTS = 16, 256, 2**17
 PATHS, ANCHORS = 200, 256
 Function = Callable[[Array], Array]  # from (m, d) points to (functions, m) values
 
 
 @dataclass(frozen=True)
-class Sensitivity:
+class Sensitivity(Tabled):
     """Shares of the output's variance, by input: `first` alone, and `total` with its interactions.
 
     Inputs vary independently, by their laws or evenly over their ranges. Intervals hold with 95% probability.
@@ -64,25 +65,28 @@ def paths(member: Member, anchors: Array, count: int, rng: np.random.Generator) 
     return values
 
 
-def sensitivity(pool: Pool, space: Space, rng: np.random.Generator) -> Sensitivity:
+def sensitivity(pool: Pool, space: Space, rng: np.random.Generator, points: int) -> Sensitivity:
+    if type(points) is not int or not FEWEST_POINTS <= points <= MOST_POINTS or points.bit_count() > 1:
+        raise InputError(f"points is {points!r}. Give a power of 2 from {FEWEST_POINTS} to {MOST_POINTS:,}.")
     if not np.ptp(pool.data.y):
         raise InputError("All results are equal, so there is no variance to share out. Add runs that differ.")
 
     def mean(X: Array) -> Array:
         return pool.predict(X).mean[None]
 
-    A, B = map(space.draw, np.hsplit(qmc.Sobol(2 * len(space), rng=rng).random(REPLICATES * POINTS), 2))
+    A, B = map(space.draw, np.hsplit(qmc.Sobol(2 * len(space), rng=rng).random(points), 2))
     values = evaluations(mean, A, B)
     if not np.ptp(values[:2]):
         raise InputError("The model finds no effect of the inputs to share out. Add runs at other settings.")
     estimate = indices(values)[:, 0]
     # Parts of a Sobol sequence scatter more than the whole is wrong, so this error is on the safe side.
-    replicates = np.concatenate([indices(part) for part in np.split(values, REPLICATES, axis=2)], axis=1)
+    replicates = np.concatenate([indices(each) for each in np.split(values, REPLICATES, axis=2)], axis=1)
 
     # On the same points, a path's indices differ from the mean's by the surrogate's error and little else.
+    part = points // REPLICATES
     shares = zip(pool.members, rng.multinomial(PATHS, pool.weights), strict=True)
     drawn = [paths(member, B[-ANCHORS:], count, rng) for member, count in shares if count]
-    errors = np.concatenate([indices(evaluations(each, A[:POINTS], B[:POINTS])) for each in drawn], axis=1)
+    errors = np.concatenate([indices(evaluations(each, A[:part], B[:part])) for each in drawn], axis=1)
     errors -= replicates[:, :1]
     errors += (
         replicates.std(axis=1, ddof=1, keepdims=True) / REPLICATES**0.5 * rng.standard_t(REPLICATES - 1, errors.shape)
