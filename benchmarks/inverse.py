@@ -9,7 +9,7 @@ from benchmarks.trials import by_method, measure, show
 
 SPILL = {"mass": (7, 13), "diffusion": (0.02, 0.12), "place": (0.01, 3), "time": (30.01, 30.295)}
 PLACES, TIMES = (axis.ravel() for axis in np.meshgrid([0.5, 1, 1.5, 2, 2.5], [35, 60]))
-SPILL_RUNS, FIELD_RUNS, COORDINATES, EXAMPLES = 40, 100, 10, 500
+SPILL_RUNS, FIELD_RUNS, COORDINATES, EXAMPLES = 40, 100, 15, 500
 
 
 def rms(values):
@@ -29,10 +29,12 @@ def named(values):
     return {f"y{i}": value for i, value in enumerate(values)}
 
 
-def calibrated(inputs, simulator, measured, runs, seed):
+def calibrated(inputs, simulator, measured, runs, seed, batch=1):
     """The true misfits of the best run and of the answer, and the answer."""
     study = sd.Study(inputs, sd.Calibrate(named(measured)), seed=seed)
-    study.run(lambda **point: named(simulator(**point)), budget=runs, progress=False)
+    while asked := study.ask(batch, budget=runs):
+        for run in asked:
+            study.tell(run.id, named(simulator(**run.inputs)))
     answer, gaps = study.result().inputs, study.runs[list(named(measured))].to_numpy() - measured
     return {"best run": min(map(rms, gaps)), "answer": rms(simulator(**answer) - measured)}, answer
 
@@ -118,7 +120,7 @@ def on_plate(name, method, seed):
     measured, logs, runs = sensors(truth), np.log(examples).reshape(EXAMPLES, -1), []
     if method == "sondage Calibrate":
         figures, answer = calibrated(
-            {"conductivity": sd.latent_map(examples, COORDINATES)}, sensors, measured, FIELD_RUNS, seed
+            {"conductivity": sd.latent_map(examples, COORDINATES)}, sensors, measured, FIELD_RUNS, seed, batch=4
         )
         return figures | {"field error": rms(np.log(answer["conductivity"] / truth))}
 
@@ -130,9 +132,6 @@ def on_plate(name, method, seed):
     searches = {
         "the mean field": lambda: gap(centre),
         "full space: evolution strategy": lambda: evolution(gap, centre, spread, rng),
-        "full space: Optuna": lambda: optimisers.optuna_runs(
-            lambda u: rms(gap(centre + spread * (4 * u - 2))), len(centre), FIELD_RUNS, seed
-        ),
         "full space: ensemble Kalman": lambda: kalman(gap, centre + spread * rng.standard_normal((19, len(centre)))),
         "full space: Gauss-Newton": lambda: secant(gap, centre, spread, rng),
         "ensemble Kalman from the examples": lambda: kalman(gap, logs[:19]),

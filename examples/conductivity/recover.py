@@ -19,8 +19,8 @@ rng = np.random.default_rng(0)
 examples, truth = materials(500, rng), materials(1, rng)[0]
 measured = {name: t + rng.normal(0, NOISE) for name, t in temperatures(truth).items()}
 
-study = sd.Study({"conductivity": sd.latent_map(examples, 10)}, sd.Calibrate(measured, noise=NOISE))
-study.run(temperatures, budget=int(sys.argv[1]) if len(sys.argv) > 1 else 50)
+study = sd.Study({"conductivity": sd.latent_map(examples, 15)}, sd.Calibrate(measured, noise=NOISE))
+study.run(temperatures, budget=int(sys.argv[1]) if len(sys.argv) > 1 else 56)
 result = study.result()
 print(result)
 

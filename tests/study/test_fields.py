@@ -42,7 +42,14 @@ def test_minimize_answers_with_a_field_and_stays_among_plausible_ones():
 
 
 @pytest.mark.parametrize(
-    "goal", [sd.Learn("gap"), sd.LevelSet("mean", below=1.5), sd.Pareto(["gap", "mean"])], ids=lambda goal: goal.kind
+    "goal",
+    [
+        sd.Learn("gap"),
+        sd.LevelSet("mean", below=1.5),
+        sd.Pareto(["gap", "mean"]),
+        sd.FailureProbability("mean", above=2),
+    ],
+    ids=lambda goal: goal.kind,
 )
 def test_any_goal_with_a_rule_on_the_field_and_an_uncertain_input(goal):
     inputs = {"k": MAP, "load": sd.Normal(0.5, 0.1)}
@@ -164,7 +171,7 @@ def test_mistakes_are_refused_before_any_run(file, old, new, words):
 
 def test_the_conductivity_example_recovers_the_field(tmp_path):
     script = Path(__file__).parents[2] / "examples" / "conductivity" / "recover.py"
-    printed = subprocess.check_output([sys.executable, script, "26"], cwd=tmp_path, text=True)
+    printed = subprocess.check_output([sys.executable, script, "33"], cwd=tmp_path, text=True)
     typical, recovered = (float(line.split()[-1].rstrip("%")) for line in printed.splitlines()[-2:])
     assert recovered < typical / 2
     assert (tmp_path / "conductivity.png").exists()

@@ -18,13 +18,18 @@ from sklearn.decomposition import PCA
 import sondage as sd
 from sondage.space import LatentMap, Region, Space
 from sondage.squares import least_squares
-from sondage.surrogate.latent import gplvm, linear
+from sondage.surrogate.latent import autoencoders, gplvm, linear
 
 PLACES = np.linspace(0, 1, 40)
 WAVES = np.array([np.cos(np.pi * k * PLACES) / (1 + k) for k in range(8)])
 AMOUNTS = np.random.default_rng(0).normal(size=(300, 8))
 SMOOTH = AMOUNTS @ WAVES
 QUICK = [sd.GP("squared_exponential")]
+
+
+@pytest.fixture(autouse=True)
+def _short_training(monkeypatch):
+    monkeypatch.setattr(autoencoders, "STEPS", 2000)
 
 
 def bumps(count, seed):

@@ -68,6 +68,8 @@ class Calibration(Answer):
         return (
             f"No inputs can match the measurements. {closest} There, {worst} is furthest off, at "
             f"{self.predicted[worst]:.4g}. Check the measurements, their units and noise, the bounds and the simulator."
+            + " A field may need a map of a larger size, or another method."
+            * bool(self._space.fields)
         )
 
     def sentences(self) -> list[str]:
