@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from sondage.cli import studies, surrogates
+from sondage.cli import reporting, studies, surrogates
 from sondage.errors import InputError, SondageError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.add_typer(surrogates.app)
 app.add_typer(studies.app)
+app.add_typer(reporting.app)
 
 
 def main() -> None:

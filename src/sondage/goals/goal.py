@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 import numpy as np
 
 from sondage.arrays import Array, Mask
+from sondage.display import InWords
 
 if TYPE_CHECKING:
     from sondage.goals.crashes import Crashes
@@ -95,7 +96,7 @@ def _plain(value: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
+class Answer(InWords):
     """What every goal's answer has. A subclass is a dataclass, and `str` puts it in words."""
 
     stopped: str | None = field(default=None)  # why the study ended, if it has

@@ -39,10 +39,14 @@ class Table:
         return Table([name for name, _ in pairs], rows, numeric, caption)
 
 
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 def _cells(values: Sequence[Any]) -> list[str]:
     numbers = [value for value in values if isinstance(value, float) and math.isfinite(value)]
     spread = max(numbers) - min(numbers) if numbers else 0
-    return ["" if value is None or value != value else figure(value, spread, 5) for value in values]
+    return ["" if _is_blank(value) else figure(value, spread, 5) for value in values]
 
 
 @dataclass

@@ -82,7 +82,7 @@ def report_on_study(live: Study, title: str | None) -> Report:
         report.sections.append(_costs(study, state))
     report.sections += [_failures(ledger.having("failed", "lost")), _set_up(plan, units)]
     if ledger.runs:
-        report.sections.append(Section("Runs").add(_runs(study, predicted, units)))
+        report.sections.append(Section("Runs").add(_runs(study, plan, predicted, units)))
     return report
 
 
@@ -116,7 +116,7 @@ def _add_findings(report: Report, study: Study, state: Status, plan: Plan) -> di
     add_trust(report, {name: each.check for name, each in every.items()}, now.runs, len(varied(now.space)))
     failed = state.counts["failed"]
     report.trust.add(*state.notes, f"Failed runs: {failed:,}. Little is known of the outputs near them." * bool(failed))
-    report.advice.add(state._outlook(state.findings))
+    report.advice.add(state.outlook(state.findings))
 
     best, is_bound = getattr(now.answer, "inputs", None), plan.region.rules or getattr(plan.goal, "correlation", None)
     caveat = "The study's rules and correlations are not allowed for." if is_bound else ""
@@ -195,9 +195,9 @@ def _set_up(plan: Plan, units: dict[str, str]) -> Section:
     )
 
 
-def _runs(study: Study, predicted: dict[str, dict[int, float]], units: dict[str, str]) -> Table:
+def _runs(study: Study, plan: Plan, predicted: dict[str, dict[int, float]], units: dict[str, str]) -> Table:
     frame, columns = study.runs, tables.Columns()
-    for name in frame.columns.drop(REASON):
+    for name in frame.columns.drop([REASON, *plan.space.fields]):
         columns.append((tables.with_unit(name, units), frame[name].tolist()))
         if name in predicted:
             columns.append((f"{name}, from the other runs", [predicted[name].get(i) for i in columns[0][1]]))

@@ -145,6 +145,7 @@ class Driver:
             return False
         self._launch(starts)
         self._keep_findings()
+        self.progress.look(self.core)
         return bool(starts)
 
     def _keep_findings(self) -> None:
@@ -180,7 +181,8 @@ class Driver:
 
     def _count(self, ledger: Ledger) -> None:
         prices = self.core.prices(ledger)
-        self.progress.count(prices.spent - prices.total(ledger.having("pending")), len(self.going))
+        ended = prices.spent - prices.total(ledger.having("pending"))
+        self.progress.count(ended, len(self.going), len(ledger.having("failed", "lost")))
 
     def _collect(self, timeout: float) -> None:
         if not self.going:

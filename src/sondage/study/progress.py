@@ -37,7 +37,7 @@ def printable(text: str) -> str:
 class Progress:
     """Shows nothing."""
 
-    def count(self, ended: Decimal, going: int, failed: int = 0) -> None:
+    def count(self, ended: Decimal, going: int, failed: int) -> None:
         """How much of the budget has ended, how many runs are under way, and how many have failed or been lost."""
 
     def say(self, text: str, is_routine: bool = False) -> None:
@@ -57,7 +57,7 @@ class _Shown(Progress):
         self.resumed_at: Decimal | None = None
         self.answer_due, self.answered_at = self.began + self.seconds_between_answers, -1
 
-    def count(self, ended: Decimal, going: int, failed: int = 0) -> None:
+    def count(self, ended: Decimal, going: int, failed: int) -> None:
         if self.resumed_at is None:
             self.resumed_at = ended
         elif ended != self.ended:

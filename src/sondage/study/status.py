@@ -74,7 +74,7 @@ class Status:
                     :FAILURES_SHOWN
                 ]
                 trust = [f"Of the {len(trust)} outputs, these are predicted least well:", *(line for _, line in worst)]
-            parts += [[found.words], trust, [self._outlook(found)]]
+            parts += [[found.words], trust, [self.outlook(found)]]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _runs(self) -> list[str]:
@@ -106,7 +106,7 @@ class Status:
         if self.fidelities:
             yield f"Spent in all: {amount(self.spent)}{unit}. Answers refer to {name}."
 
-    def _outlook(self, found: Findings) -> str:
+    def outlook(self, found: Findings) -> str:
         if self.stopped == EXHAUSTED:
             return "More runs need wider bounds, finer steps or more candidates."
         if found.enough:
