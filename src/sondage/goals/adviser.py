@@ -236,7 +236,7 @@ class Adviser:
         ):
             return None
         at_top = [self._results(output)[self._done.levels == self._top] for output in self.goal.outputs]
-        if any(np.nanmin(results) == np.nanmax(results) for results in at_top):
+        if all(np.nanmin(results) == np.nanmax(results) for results in at_top):
             return None
         with suitable_threads(len(self._done)):
             return self.goal.enough(self._belief, lambda: self.answer)

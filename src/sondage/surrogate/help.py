@@ -10,7 +10,7 @@ from sondage.surrogate.choosing import Recipe, chosen_pool
 from sondage.surrogate.fidelities import Label
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.results import Results
-from sondage.surrogate.validation import FEWEST_SITES
+from sondage.surrogate.validation import FEWEST_SITES, validate
 
 PROBES = 128
 WORTH_NAMING = 1.2
@@ -39,7 +39,7 @@ class Help:
 
 
 def held_out_rmse(pool: Pool) -> float:
-    return float(np.sqrt(np.mean((pool.held_out().mean - pool.data.y) ** 2)))
+    return validate(pool).rmse
 
 
 def help_by_level(pool: Pool, space: Space, labels: tuple[Label, ...]) -> dict[Label, Help]:

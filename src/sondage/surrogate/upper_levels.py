@@ -11,7 +11,7 @@ from sondage.gp.blend import Blend
 from sondage.gp.kernels import STRUCTURES
 from sondage.gp.levels.contract import Footing
 from sondage.gp.levels.fitting import calibrated, linked
-from sondage.gp.levels.linked import Linked
+from sondage.gp.levels.linked import MOST_ROWS_MISSING_A_TWIN, Linked
 from sondage.gp.levels.scales import share_one_sign
 from sondage.gp.levels.summed import Summed, remainder
 from sondage.gp.member import Data, Member
@@ -37,9 +37,12 @@ Plain = Callable[[Results, Recipe, Memory | None], tuple[Pool, Memory]]
 
 def suits_logarithms(data: Data, lower: Blend) -> bool:
     """Over a narrow range they are as good as a straight line. Near zero, the level below must be known closely."""
-    sizes, errors = abs(lower.data.y), abs(lower.link.output(lower.held_out()[0]) - lower.data.y)
-    is_wide = share_one_sign(data.y, lower.data.y) and sizes.max() > 1.5 * sizes.min()
-    return bool(is_wide and np.quantile(errors / sizes, 0.9) < 1)
+    sizes = abs(lower.data.y)
+    if not share_one_sign(data.y, lower.data.y) or sizes.max() < 1.5 * sizes.min():
+        return False
+    if len(sizes) > MOST_ROWS_MISSING_A_TWIN:
+        return True
+    return bool(np.quantile(abs(lower.link.output(lower.held_out()[0]) - lower.data.y) / sizes, 0.9) < 1)
 
 
 def default_specs(data: Data, lower: Blend) -> list[GP]:
@@ -163,7 +166,8 @@ class Level:
         if rule == "auto" and self.recipe.specs is None:
             # By evidence, since the doubt that leaning members inherit would otherwise be held against them.
             lead = max(member.log_evidence for member in leaning) - alone[0].log_evidence
-            share, found = max(min(float(expit(lead / 1.5)), self.trust), 1e-9), weights.robust(leaning, data, probes)
+            share = max(min(float(expit(lead / 1.5)), self.trust), 1e-9)
+            found = weights.robust(leaning, data, probes) if len(leaning) > 1 else np.ones(1)
             return np.append(share * found / found.sum(), 1 - share)
         if rule == "auto":
             return weights.robust(members, data, probes)

@@ -26,6 +26,8 @@ from sondage.gp.source import Source
 
 SLOPE_ROUNDS = 2
 SAME_RUN = 1e-6
+# Among more cheap runs than this, one less makes no difference worth the time of leaving each out.
+MOST_ROWS_MISSING_A_TWIN = 4000
 
 
 class Runs:
@@ -173,10 +175,11 @@ class Linked:
         error, variance = self._solved[0].held_out(data.neighbourhoods)
         z = self.link.latent(data.y)
         noise = self.noise(data.X, z, data.noise)
-        distance, twin = KDTree(lower.data.X).query(data.X, p=np.inf)
-        slopes, (lower_mean, lower_variance, _) = slopes * (distance < SAME_RUN), lower.held_out()
-        error += slopes * (runs.points.u - self.relation.scales.u(lower_mean[twin], lower_variance[twin]))
-        variance += (slopes * runs.stretch) ** 2 * np.maximum(lower_variance[twin] - runs.lower.variance, 0)
+        if len(lower.data) <= MOST_ROWS_MISSING_A_TWIN:
+            distance, twin = KDTree(lower.data.X).query(data.X, p=np.inf)
+            slopes, (lower_mean, lower_variance, _) = slopes * (distance < SAME_RUN), lower.held_out()
+            error += slopes * (runs.points.u - self.relation.scales.u(lower_mean[twin], lower_variance[twin]))
+            variance += (slopes * runs.stretch) ** 2 * np.maximum(lower_variance[twin] - runs.lower.variance, 0)
         return z - error, np.maximum(variance - noise, 0.01 * self.rounding), noise
 
     def condition(self, more: Data) -> Self:
