@@ -22,6 +22,7 @@ TERM = re.compile(
 INPUT = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
 POSITION = re.compile(r"#\d{1,6}")
 LONGEST_FORMULA, MOST_TERMS, DEEPEST_NESTING = 20_000, 200, 10
+SHORTER = 1.5  # in log length
 
 OWN_PROFILES: dict[str, Profile] = {}
 # The one setting that a kernel may take: its name, its default, and the least and most that it may be.
@@ -177,6 +178,12 @@ def built(formula: Formula, categorical: Mask, radial: Callable[[Profile, int], 
     """`radial` gives a profile its structure, for a number of inputs."""
     if isinstance(formula, Operation):
         kernels = [built(operand, categorical, radial) for operand in formula.operands]
+        shapes = [operand.shape for operand in formula.operands]
+        for j, (kernel, operand) in enumerate(zip(kernels, formula.operands, strict=True)):
+            if isinstance(operand, Term) and operand.is_radial and (twins := shapes[:j].count(shapes[j])):
+                # Twins would stay twins through any search, so later ones are expected to be shorter.
+                prior, lengths = kernel.prior, slice(len(operand.columns(len(categorical))))
+                prior.centre[lengths] = (prior.centre - SHORTER * twins).clip(prior.low, prior.high)[lengths]
         return Sum(kernels) if formula.sign == "+" else Times(kernels)
     name, columns = formula.name, formula.columns(len(categorical))
     value = formula.value or (SETTINGS[name][1] if name in SETTINGS else None) or 0.0

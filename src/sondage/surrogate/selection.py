@@ -124,15 +124,20 @@ def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:
     head = leading(data, max(SEARCH_ROWS, 6 * data.X.shape[1]))
     found = first_round(head)
     found = best_of_each([*found, *(estimate(spec, head, known) for spec, known in remembered[:3])])
-    found = best_of_each(found + specialists.varying_noise(head, found))
+    found = with_noise_explained(head, found)
     for sites, count in ROUNDS:
         if site_count(head) < min(sites, site_count(data)):
             head = leading(data, sites)
             found = [each.refined(head) for each in survivors(found, count)]
-            if sites == ROUNDS[0][0]:
-                found += specialists.on_groups(head, "none") if head.X.shape[1] > MANY_INPUTS else []
-                found = best_of_each(found + specialists.varying_noise(head, found))
-    return found
+            if sites == ROUNDS[0][0] and head.X.shape[1] > MANY_INPUTS:
+                found += specialists.on_groups(head, "none")
+            found = with_noise_explained(head, found)
+    return found if site_count(head) <= ROUNDS[0][0] else survivors(found, ROUNDS[-1][1])
+
+
+def with_noise_explained(data: Data, found: list[Estimate]) -> list[Estimate]:
+    found = found + specialists.two_scales(data, found)
+    return best_of_each(found + specialists.varying_noise(data, found))
 
 
 def best_of_each(estimates: Sequence[Estimate]) -> list[Estimate]:

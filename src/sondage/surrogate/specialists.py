@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import log
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import expit, softmax
 
 from sondage.arrays import Array
@@ -28,7 +29,9 @@ MOST_REGIME_INPUTS, SITES_PER_REGIME_INPUT, FEWEST_REGIME_SITES = 8, 8, 12
 PROMISE = 15.0
 # A plateau may hide a feature that no run has met, so members that expect one keep this much weight.
 RESERVE = 0.1
-FEWEST_GROUPED_INPUTS, FEWEST_SITES_FOR_NOISE = 4, 25
+FEWEST_GROUPED_INPUTS, FEWEST_ROWS_FOR_NOISE, SITES_PER_SCALED_INPUT = 4, 25, 15
+NOISY = 1e-5
+TWO_SCALES = ["squared_exponential + squared_exponential", "matern12 + matern12"]
 
 
 def best_of(found: Sequence[Estimate]) -> Estimate:
@@ -89,14 +92,37 @@ def on_groups(data: Data, output_warp: str) -> list[Estimate]:
     return [found, estimate(rougher, data, found.process.hyperparameters)]
 
 
+def noise_share(found: Estimate, data: Data) -> float:
+    """The learnt noise's typical variance, over that of the latent results."""
+    process = found.process
+    if data.noise is not None:
+        return 0.0
+    return float(process.variance * np.median(process.nuggets(data)) / (process.link.latent(data.y).var() + 1e-300))
+
+
+def two_scales(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
+    """What looks like noise or roughness may be fine detail, which a second, shorter kernel can learn."""
+    best, sites, inputs = best_of(found), Sites.of(data), data.X.shape[1]
+    share, rough = noise_share(best, data), best.spec.kernel.startswith("matern32")
+    if len(sites) < SITES_PER_SCALED_INPUT * inputs or best.spec.has_regimes or not (rough or share > NOISY):
+        return []
+    joint = [each.process.kernel_theta for each in found if "structure joint" in each.process.hyperparameters]
+    X = best.process.frame(data.X[sites.first])
+    spacing = np.median(KDTree(X).query(X, 3)[0][:, 2]) + 1e-6
+    long = joint[0].clip(log(4 * spacing)) if joint else np.zeros(inputs)
+    odds, scaled = -0.5 * log(np.clip(share, 1e-3, 0.5)), []
+    for kernel in TWO_SCALES:
+        spec = GP(kernel, output_warp="log" if best.spec.output_warp == "log" else "none")
+        theta = [*long, *np.full(inputs, log(spacing)), odds, -odds]
+        if not any(each.spec == spec for each in found):
+            scaled.append(estimate(spec, data, {next(iter(Form(spec, data).parts)): theta, NUGGET: [-2 * odds - 2]}))
+    return scaled
+
+
 def varying_noise(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
     best = best_of(found)
-    if data.noise is not None or site_count(data) < FEWEST_SITES_FOR_NOISE or best.spec.noise_model == "varying":
+    if len(data) < FEWEST_ROWS_FOR_NOISE or best.spec.noise_model == "varying" or noise_share(best, data) < NOISY:
         return []
-    noise = best.process.variance * np.exp(best.theta[-1])
-    if noise < 1e-5 * best.process.link.latent(data.y).var():
-        return []
-    spec = replace(
-        best.spec, noise_model="varying", noise_prior="exact", name=best.spec.name and f"{best.spec.name} varying noise"
-    )
-    return [estimate(spec, data, best.process.hyperparameters)]
+    name = best.spec.name and f"{best.spec.name} varying noise"
+    spec = replace(best.spec, noise_model="varying", noise_prior="exact", name=name)
+    return [estimate(spec, data, best.known)]
