@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from sondage.arrays import Array
 from sondage.errors import InputError
@@ -26,6 +27,7 @@ from sondage.surrogate.results import Results
 RULES = ["auto", "bayes", "evidence", "stacking"]
 HYPERPARAMETERS = ["optimize", "mcmc"]
 DRAWS, FEWEST_DRAWS, MOST_SAMPLED = 16, 4, 3
+HEDGE, STRONG_EVIDENCE = 0.2, 7.0
 Weights = str | Sequence[float]
 # What one fit hands to the next in a study, as plain JSON values.
 Memory = dict[str, Any]
@@ -124,8 +126,23 @@ def weighed(estimates: Sequence[Fitted], rule: str | dict[str, float], results: 
     elif rule == "stacking":
         found = weights.by_stacking(members, data)
     else:
-        found = robust(estimates, members, data, probes)
+        found = hedged(robust(estimates, members, data, probes), estimates)
     return Pool(members, found / found.sum(), data)
+
+
+def hedged(found: Array, estimates: Sequence[Fitted]) -> Array:
+    """The best member that reads the runs as noisy keeps a share, until the evidence against it is strong.
+
+    Few noisy runs can often be interpolated by luck, at a narrow peak of the likelihood that flatters the evidence.
+    This stands in for integrating over the noise, which is where MCMC gains most of its coverage.
+    """
+    evidence, found = np.array([each.log_evidence for each in estimates]), found / found.sum()
+    noisy = np.flatnonzero([each.spec.noise_prior == "noisy" for each in estimates])
+    if len(noisy):
+        best = noisy[evidence[noisy].argmax()]
+        wanted = HEDGE * expit((STRONG_EVIDENCE - evidence.max() + evidence[best]) / 1.5)
+        found[best] += max(wanted - found[noisy].sum(), 0) / (1 - wanted)
+    return found
 
 
 def robust(estimates: Sequence[Fitted], members: list[Member], data: Data, probes: Array) -> Array:
