@@ -1,7 +1,7 @@
 """Finding an exact GP's hyperparameters: the most likely ones under weak priors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import log, sqrt
 
@@ -35,6 +35,7 @@ EVIDENCE_PER_REGIME_HYPERPARAMETER = 2.9
 MOST_OPENING_SITES = 450
 WORSENING = 8.0
 MISFIT = "misfit"
+SLIGHT_NOISE = 0.003  # of the results' standard deviation
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Estimate:
     @property
     def known(self) -> Hyperparameters:
         """What a fit of the same member to more rows starts from."""
-        return self.process.hyperparameters | {MISFIT: [self.misfit]}
+        variance = {f"variance {self.spec.output_warp}": [log(self.process.variance)]}
+        return self.process.hyperparameters | variance | {MISFIT: [self.misfit]}
 
     @property
     def theta(self) -> Array:
@@ -76,6 +78,8 @@ def start(form: Form, known: Hyperparameters) -> Array:
     for name, part in form.parts.items():
         if name in known and len(known[name]) == len(theta[part]):
             theta[part] = known[name]
+    if NUGGET in form.parts and VARYING_NUGGET in known:
+        theta[-1] = known[VARYING_NUGGET][-1]
     if form.noise_field and VARYING_NUGGET not in known:
         theta[-1] = max(known[NUGGET][0], -12) if NUGGET in known else SMOOTHING
     return theta.clip(form.prior.low, form.prior.high)
@@ -118,12 +122,34 @@ def estimate(
     spec: GP, data: Data, known: Hyperparameters | None = None, effort: float = 1.0, earlier: Estimate | None = None
 ) -> Estimate:
     """Fits to the leading sites if there are too many, so `data` should be in random order. Effort 0 keeps `known`."""
+    if spec.noise_prior != "slight" or spec.noise_model == "varying" or says_nothing(data):
+        return most_likely(spec, data, known, effort, earlier)
+    # Exact runs on a plateau reward a small process variance, to which the least nugget is tied, above all else.
+    # With slight noise assumed, the other runs decide.
+    found = most_likely(spec, slightly_noisy(data), known, effort, earlier)
+    form, process = Form(spec, data), found.process
+    nugget = [log(np.median(process.nuggets(slightly_noisy(data))))] if data.noise is None else found.theta[-1:]
+    theta = np.append(found.theta[:-1], nugget)[: len(form.prior)].clip(form.prior.low, form.prior.high)
+    curvature = guessed_curvature(form.prior, len(data))
+    return replace(found, process=process_at(form, data, theta, process.variance), curvature=curvature)
+
+
+def slightly_noisy(data: Data) -> Data:
+    return replace(
+        data, noise=np.maximum(np.zeros(len(data)) if data.noise is None else data.noise, SLIGHT_NOISE * data.y.std())
+    )
+
+
+def most_likely(
+    spec: GP, data: Data, known: Hyperparameters | None, effort: float, earlier: Estimate | None
+) -> Estimate:
     form, searched = Form(spec, data), searched_part(spec, data)
     rows, sites, count = len(searched), site_count(searched), len(form.prior)
     if says_nothing(searched):
         return _from_prior(form, data)
     if known is None and sites > ROWS_FOR_COLD_SEARCH * (3 if has_many_peaks(form) else 1):
-        return estimate(spec, leading(searched, sites // 3), None, effort).refined(data, effort)
+        earlier = most_likely(spec, leading(searched, sites // 3), None, effort, None)
+        return most_likely(spec, data, earlier.known, effort, earlier)
     likelihood = Likelihood(form, searched)
     carried = earlier.curvature if earlier else None
     curvature = guessed_curvature(form.prior, sites) if carried is None or len(carried) != count else 2 * carried

@@ -33,7 +33,7 @@ from sondage.gp.trends import Trend
 SMALLEST_NUGGET = 1e-13
 NUGGET, VARYING_NUGGET = "nugget", "varying nugget"
 # Centre and spread of its logarithm. Simulators are mostly exact, so it takes some evidence to call a wiggle noise.
-NUGGET_PRIORS = {"exact": (-20, 7), "noisy": (-4, 1.5)}
+NUGGET_PRIORS = {"exact": (-20, 7), "noisy": (-4, 1.5), "slight": (-20, 7)}
 
 
 class Form:

@@ -16,6 +16,7 @@ from sondage.gp.formulas import POSITION, Formula, Operation, Term, rewritten
 from sondage.gp.kinds import Fitted, draws_of
 from sondage.gp.member import Data, Member
 from sondage.gp.output_warps import keeps_one_sign
+from sondage.gp.replicates import site_count
 from sondage.gp.spec import GP
 from sondage.names import match
 from sondage.space import Space
@@ -27,7 +28,7 @@ from sondage.surrogate.results import Results
 RULES = ["auto", "bayes", "evidence", "stacking"]
 HYPERPARAMETERS = ["optimize", "mcmc"]
 DRAWS, FEWEST_DRAWS, MOST_SAMPLED = 16, 4, 3
-HEDGE, STRONG_EVIDENCE = 0.2, 7.0
+HEDGE, STRONG_EVIDENCE, FEW_SITES = 0.2, 7.0, 10
 Weights = str | Sequence[float]
 # What one fit hands to the next in a study, as plain JSON values.
 Memory = dict[str, Any]
@@ -126,11 +127,11 @@ def weighed(estimates: Sequence[Fitted], rule: str | dict[str, float], results: 
     elif rule == "stacking":
         found = weights.by_stacking(members, data)
     else:
-        found = hedged(robust(estimates, members, data, probes), estimates)
+        found = hedged(robust(estimates, members, data, probes), estimates, site_count(data))
     return Pool(members, found / found.sum(), data)
 
 
-def hedged(found: Array, estimates: Sequence[Fitted]) -> Array:
+def hedged(found: Array, estimates: Sequence[Fitted], sites: int) -> Array:
     """The best member that reads the runs as noisy keeps a share, until the evidence against it is strong.
 
     Few noisy runs can often be interpolated by luck, at a narrow peak of the likelihood that flatters the evidence.
@@ -140,9 +141,10 @@ def hedged(found: Array, estimates: Sequence[Fitted]) -> Array:
     noisy = np.flatnonzero([each.spec.noise_prior == "noisy" for each in estimates])
     if len(noisy):
         best = noisy[evidence[noisy].argmax()]
-        wanted = HEDGE * expit((STRONG_EVIDENCE - evidence.max() + evidence[best]) / 1.5)
+        strong = STRONG_EVIDENCE - max(sites - FEW_SITES, 0)
+        wanted = HEDGE * expit((strong - evidence.max() + evidence[best]) / 1.5)
         found[best] += max(wanted - found[noisy].sum(), 0) / (1 - wanted)
-    return found
+    return np.asarray(found)
 
 
 def robust(estimates: Sequence[Fitted], members: list[Member], data: Data, probes: Array) -> Array:
@@ -153,11 +155,12 @@ def robust(estimates: Sequence[Fitted], members: list[Member], data: Data, probe
     if not rough or not rest:
         return weights.robust(members, data, probes)
     found, rival = np.zeros(len(members)), max(estimates[j].log_evidence for j in rest)
-    found[rough] = specialists.regime_shares([exact[j] for j in rough], rival, data)
+    wildness = weights.wildness_of([members[j] for j in rough], data, probes)
+    found[rough] = specialists.regime_shares([exact[j] for j in rough], wildness, rival, data)
     # A small reserve goes to few members, so that pruning leaves it.
     shares = weights.robust([members[j] for j in rest], data, probes) ** (3 if found.sum() > 0.5 else 1)
     found[rest] = (1 - found.sum()) * shares / shares.sum()
-    return np.maximum(found, SMALLEST_WEIGHT)
+    return found.clip(SMALLEST_WEIGHT)
 
 
 def named(specs: GP | Sequence[GP]) -> list[GP]:

@@ -112,12 +112,12 @@ def first_round(head: Data) -> list[Estimate]:
         logged = specialists.on_groups(head, "log") if "log" in choices(head)["output_warp"] else []
         return [smooth, *grouped, *logged]
     found = [smooth, *(estimate(replace(SMOOTH, structure=each), head) for each in choices(head)["structure"][1:3])]
-    found.append(estimate(PLAIN, head))
+    found.append(plain := estimate(PLAIN, head))
     found = search(head, found, FITS - len(found))
     found += noisy_twins(head, found)
     if inputs <= MANY_INPUTS:
         grouped = specialists.on_groups(head, ranked(found)[0].spec.output_warp)
-    return specialists.with_regimes(head, found + grouped)
+    return specialists.with_regimes(head, found + grouped, plain)
 
 
 def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:

@@ -11,12 +11,20 @@ from scipy.special import expit, softmax
 from sondage.arrays import Array
 from sondage.gp.boundaries import boundaries
 from sondage.gp.cliques import grouped_estimate, groups_of, on_cliques
-from sondage.gp.fitting import EVIDENCE_PER_REGIME_HYPERPARAMETER, Estimate, estimate, searched_part
+from sondage.gp.fitting import (
+    EVIDENCE_PER_REGIME_HYPERPARAMETER,
+    SLIGHT_NOISE,
+    Estimate,
+    estimate,
+    searched_part,
+    slightly_noisy,
+    start,
+)
 from sondage.gp.likelihood import NUGGET, Form, Likelihood
 from sondage.gp.member import Data
 from sondage.gp.profiles import squared_exponential
-from sondage.gp.regimes import GRAIN_SHARE, Regimes
-from sondage.gp.replicates import Sites, site_count
+from sondage.gp.regimes import Regimes
+from sondage.gp.replicates import Sites
 from sondage.gp.spec import GP
 
 REGIMES = [
@@ -29,6 +37,7 @@ MOST_REGIME_INPUTS, SITES_PER_REGIME_INPUT, FEWEST_REGIME_SITES = 8, 8, 12
 PROMISE = 15.0
 # A plateau may hide a feature that no run has met, so members that expect one keep this much weight.
 RESERVE = 0.1
+TEMPERATURE = 7.0
 FEWEST_GROUPED_INPUTS, FEWEST_ROWS_FOR_NOISE, SITES_PER_SCALED_INPUT = 4, 25, 15
 NOISY = 1e-5
 TWO_SCALES = ["squared_exponential + squared_exponential", "matern12 + matern12"]
@@ -38,45 +47,46 @@ def best_of(found: Sequence[Estimate]) -> Estimate:
     return max(found, key=lambda each: each.log_evidence)
 
 
-def with_regimes(data: Data, found: list[Estimate]) -> list[Estimate]:
+def with_regimes(data: Data, found: list[Estimate], stationary: Estimate) -> list[Estimate]:
     inputs, sites = data.X.shape[1], Sites.of(data)
     if inputs > MOST_REGIME_INPUTS or len(sites) < max(FEWEST_REGIME_SITES, SITES_PER_REGIME_INPUT * inputs):
         return found
     # A learnt origin can gain much evidence from a plateau while predicting it badly, so it is no yardstick.
-    sober = [each for each in found if each.spec.output_warp != "shifted_log"]
-    best, plain = best_of(sober).process, next(each for each in found if each.spec == GP()).process
-    z, kernel = best.link.latent(data.y), Regimes(squared_exponential, inputs, best.spec.length_bounds)
-    means, yardstick = sites.means(z, np.ones(len(z))), best_of(sober).log_evidence + best.link.log_slope(z).sum()
-    X = best.frame(data.X[sites.first])
+    sober, plain = [each for each in found if each.spec.output_warp != "shifted_log"], stationary.process
+    yardstick = max(each.log_evidence + (PROMISE if each.spec.output_warp == "none" else -PROMISE) for each in sober)
+    X, means = plain.frame(data.X[sites.first]), sites.means(data.y, np.ones(len(data)))
     if len(sites) < len(data):
-        yardstick = estimate(GP(), Data(X, means, None, data.categorical)).log_evidence
-    if boundaries(kernel, X, means, data.categorical, plain.kernel_theta).log_likelihood < yardstick + PROMISE:
+        yardstick = estimate(GP(), Data(X, means, None, data.categorical)).log_evidence + PROMISE
+    kernel = Regimes(squared_exponential, inputs, plain.spec.length_bounds)
+    if boundaries(kernel, X, means, data.categorical, plain.kernel_theta).log_likelihood < yardstick:
         return found
     known = {name: values for name, values in plain.hyperparameters.items() if name != NUGGET}
-    rough = [estimate(replace(spec, output_warp=best.spec.output_warp), data, known) for spec in REGIMES]
+    rough = [estimate(spec, data, known) for spec in REGIMES]
+    if (data.noise is None or not data.noise.any()) and noise_share(rough[0], data) < SLIGHT_NOISE**2:
+        rough.append(estimate(replace(rough[0].spec, noise_prior="slight"), data, known))
     won = best_of(rough).log_evidence > best_of(found).log_evidence
     return [*(sober if won else found), *rough, estimate(GP("matern12"), data, known)]
 
 
-def regime_shares(rough: Sequence[Estimate], rival: float, data: Data) -> Array:
+def regime_shares(rough: Sequence[Estimate], wildness: Array, rival: float, data: Data) -> Array:
     """The weights of members with regimes, where the best other member's log evidence is `rival`.
 
     Exact runs on a plateau give the sharpest member an evidence that says little of its error at the boundary. So
-    among themselves, they are judged mostly as if the runs had a front's grain.
+    among themselves, they are judged as if the runs had at least slight noise.
     """
     scores = []
     for each in rough:
-        form, theta = Form(each.spec, data), each.theta
-        coarse = searched_part(each.spec, data)
-        if NUGGET in form.parts:
-            theta[-1] = max(theta[-1], log(GRAIN_SHARE))
-        elif coarse.noise is not None and not coarse.noise.any():
-            form = Form(each.spec, coarse := replace(coarse, noise=None))
-            theta = np.append(theta, log(GRAIN_SHARE))
-        misfit = Likelihood(form, coarse)(theta).value + EVIDENCE_PER_REGIME_HYPERPARAMETER * len(theta)
-        scores.append(0.1 * each.log_evidence - misfit)
-    share = (1 - RESERVE) * expit((best_of(rough).log_evidence - rival) / 5)
-    return np.asarray(share * softmax(np.array(scores) / 10))
+        process, seen = each.process, searched_part(each.spec, data)
+        if seen.noise is None:
+            slopes = np.exp(process.link.log_slope(process.link.latent(seen.y)))
+            seen = replace(seen, noise=np.sqrt(process.variance * process.nuggets(seen)) * slopes)
+        form = Form(each.spec, seen := slightly_noisy(seen))
+        misfit = Likelihood(form, seen)(start(form, each.known)).value
+        scores.append(-misfit - EVIDENCE_PER_REGIME_HYPERPARAMETER * len(each.theta))
+    # A member that is less sure between the runs than the results' own spread has gone astray.
+    trust = 1 / (1 + wildness**4)
+    shares = softmax(np.array(scores) / TEMPERATURE + np.log(trust)) * trust
+    return np.asarray((1 - RESERVE) * expit((best_of(rough).log_evidence - rival) / 5) * shares)
 
 
 def on_groups(data: Data, output_warp: str) -> list[Estimate]:
@@ -121,8 +131,12 @@ def two_scales(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
 
 def varying_noise(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
     best = best_of(found)
-    if len(data) < FEWEST_ROWS_FOR_NOISE or best.spec.noise_model == "varying" or noise_share(best, data) < NOISY:
+    if best.spec.noise_model == "varying":
+        # It may lead only by having been searched for longer than its twin.
+        spec = replace(best.spec, noise_model="constant", name=best.spec.name.removesuffix(" varying noise"))
+    elif len(data) < FEWEST_ROWS_FOR_NOISE or noise_share(best, data) < NOISY:
         return []
-    name = best.spec.name and f"{best.spec.name} varying noise"
-    spec = replace(best.spec, noise_model="varying", noise_prior="exact", name=name)
+    else:
+        name = best.spec.name and f"{best.spec.name} varying noise"
+        spec = replace(best.spec, noise_model="varying", noise_prior="exact", name=name)
     return [estimate(spec, data, best.known)]

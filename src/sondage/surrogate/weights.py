@@ -54,15 +54,20 @@ def by_stacking(members: Sequence[Member], data: Data) -> Array:
     return stack(held_out_errors(members, data), np.zeros(len(members)))
 
 
+def wildness_of(members: Sequence[Member], data: Data, probes: Array) -> Array:
+    """Each member's mean variance between the runs, over that of the results."""
+    views = [member.at(probes) for member in members]
+    variances = [m.link.moments(v.mean, v.variance)[1].mean() for m, v in zip(members, views, strict=True)]
+    return np.asarray(np.minimum(np.array(variances) / spread(data.y) ** 2, 1e12))
+
+
 def robust(members: Sequence[Member], data: Data, probes: Array) -> Array:
     """A blend of stacking, which gives the best mean, and evidence, which keeps cautious members in the pool.
 
     Both are held back from members that are wild between the runs, and stacking from those with poor evidence.
     """
     errors = held_out_errors(members, data) * np.exp(FLATTERY * np.array([member.flexibility for member in members]))
-    views = [member.at(probes) for member in members]
-    variances = [m.link.moments(v.mean, v.variance)[1].mean() for m, v in zip(members, views, strict=True)]
-    wildness = np.minimum(np.array(variances) / spread(data.y) ** 2, 1e12)
+    wildness = wildness_of(members, data, probes)
     evidence = np.array([member.log_evidence for member in members])
     disfavour = np.exp(np.minimum((evidence.max() - evidence) / EVIDENCE_TEMPERATURE, 2))
     stacked = stack(errors, (0.2 * (errors**2).mean(axis=0) + 0.5 * wildness) * disfavour)
