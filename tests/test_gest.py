@@ -1,4 +1,5 @@
 import math
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -55,6 +56,13 @@ def test_results_failures_and_points_from_elsewhere():
     assert (runs.f.dropna().tolist(), runs.mass[0]) == ([1, 2, 3], 7)
 
 
+def test_a_copy_for_another_process_shares_the_study(tmp_path):
+    generator = Generator(VOCS(variables=X, objectives={"f": "MINIMIZE"}), path=tmp_path)
+    copy = pickle.loads(pickle.dumps(generator))
+    copy.ingest([copy.suggest(1)[0] | {"f": 2.0}])
+    assert generator.study.runs.f.tolist() == [2]
+
+
 def test_refusals():
     generator = Generator(VOCS(variables={"alloy": {"steel", "brass"}}, objectives={"f": "MINIMIZE"}))
     with pytest.raises(ValueError, match="only 2 are left"):
@@ -69,6 +77,6 @@ def test_refusals():
 def test_it_drives_libensemble(tmp_path):
     subprocess.run([sys.executable, EXAMPLE], cwd=tmp_path, check=True, timeout=300)
     study = sd.Study.open(tmp_path / "can")
-    assert (study.runs.status == "done").sum() == 16
+    assert (study.runs.status == "done").sum() == 12
     # The can of least area that holds a third of a litre.
     assert study.result().value == pytest.approx(3 * (2 * math.pi * 330**2) ** (1 / 3), rel=0.02)

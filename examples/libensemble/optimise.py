@@ -29,8 +29,8 @@ if __name__ == "__main__":
         sim_specs=SimSpecs(simulator=simulate, vocs=vocs),
         gen_specs=GenSpecs(generator=generator, vocs=vocs, initial_batch_size=4, batch_size=2),
         alloc_specs=AllocSpecs(alloc_f=only_persistent_gens),
-        exit_criteria=ExitCriteria(sim_max=16),
-        # Without final_gen_send, the last results would never reach the study.
-        libE_specs=LibeSpecs(comms="local", nworkers=2, gen_on_manager=True, final_gen_send=True),
+        exit_criteria=ExitCriteria(sim_max=12),
+        # One worker chooses the runs. Without final_gen_send, the last results would never reach the study.
+        libE_specs=LibeSpecs(comms="local", nworkers=3, final_gen_send=True),
     ).run()
     print(generator.study.result())

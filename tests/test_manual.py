@@ -1,0 +1,113 @@
+"""The manual's code runs, its links lead somewhere, and its references are complete."""
+
+import os
+import re
+import runpy
+import shlex
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+from typer.main import get_command
+
+import sondage as sd
+from sondage import plots
+from sondage.cli import app
+from sondage.gp.formulas import OWN_PROFILES
+from tests.cli.table_commands import sondage
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.S | re.M)
+# Larger budgets, in runs or in cost, are cut to these.
+MOST_RUNS, MOST_COST = 12, 70
+
+
+def text(page):
+    return page.read_text("utf-8")
+
+
+def blocks(page, language):
+    return [code for kind, code in BLOCK.findall(text(page)) if kind == language]
+
+
+def readers_own():
+    """What fragments leave to the reader."""
+    rng = np.random.default_rng(0)
+    X = rng.random((14, 2))
+    examples = np.tensordot(rng.normal(size=(40, 10)), rng.normal(size=(10, 16, 16)), 1)
+    y = 2 + np.sin(3 * X[:, 0]) + X[:, 1]
+    pd.DataFrame({"thickness": X[:, 0], "stress": y}).to_csv("runs.csv", index=False)
+
+    def simulate(**inputs):
+        return sum(np.mean(value) for value in inputs.values() if not isinstance(value, str))
+
+    given = {"X": X, "y": y, "X_new": X[:3] / 2, "level": np.arange(14) // 9, "simulate": simulate}
+    fields = {"examples": examples, "fields": examples[:14], "loads": X[:, 0]}
+    return {"sd": sd, "np": np, "solve": lambda x, cells: (x - 2) ** 2 + x / cells, **given, **fields}
+
+
+@pytest.fixture
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    OWN_PROFILES.clear()
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") and p != TUTORIAL], ids=lambda p: p.name)
+def test_python_blocks_run(page, elsewhere, monkeypatch):
+    run = sd.Study.run
+
+    def briefly(study, simulate, budget, workers=None):
+        run(study, simulate, min(budget, MOST_COST if study.status().fidelities else MOST_RUNS), progress=False)
+        assert set(study.runs.status) == {"done"}
+
+    monkeypatch.setattr(sd.Study, "run", briefly)
+    names = readers_own()
+    for code in blocks(page, "python"):
+        exec(compile(code, page.name, "exec"), names)
+
+
+def test_the_tutorial(elsewhere, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    (program, use), (definition,) = blocks(TUTORIAL, "python"), blocks(TUTORIAL, "toml")
+    assert len(definition.splitlines()) <= 15
+    Path("shelf").mkdir()
+    Path("shelf/sag.py").write_text(program)
+    Path("shelf/study.toml").write_text(definition)
+    for line in "".join(blocks(TUTORIAL, "sh")).splitlines():
+        sondage(*shlex.split(line)[1:])
+    exec(use, names := {})
+    assert names["study"].model().predict(names["design"]).mean == pytest.approx([0.652], rel=0.05)
+    assert "The safe region" in text(Path("shelf/report.html"))
+
+
+def test_the_talks_figures(elsewhere):
+    runpy.run_path(str(ROOT / "examples" / "talk" / "figures.py"), run_name="__main__")
+    assert [imread(file)[..., :3].std() > 0.05 for file in Path().glob("*.png")] == [True] * 4
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_toml(page):
+    for code in blocks(page, "toml"):
+        tomllib.loads(code)
+    prose = re.sub("`[^`]*`", "", BLOCK.sub("", text(page)))
+    for name, anchor in re.findall(r"]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall("^#+ (.*)", BLOCK.sub("", text(target)), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], name
+
+
+def test_references_are_complete():
+    api, figures, readme = text(ROOT / "docs/api.md"), text(ROOT / "docs/plots.md"), text(ROOT / "README.md")
+    assert set(re.findall(r"`sd\.(\w+)`", api)) == {name for name in sd.__all__ if getattr(sd, name)}
+    assert [name for name in get_command(app).commands if f"`{name}`" not in api] == []
+    assert [name for name in plots.__all__ if not re.search(rf"[`.]{name}[`(]", figures)] == []
+    assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
