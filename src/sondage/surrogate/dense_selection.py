@@ -28,6 +28,12 @@ MOST_INPUTS_TO_VARY = 20
 CLEAR_GAIN = 3.0
 
 
+def approximated(spec: GP, approximation: str) -> GP:
+    """A member that has a name, as those on groups of inputs do, says its approximation there too."""
+    name = spec.name and f"{spec.name.removesuffix(' ' + spec.approximation)} {approximation}"
+    return replace(spec, approximation=approximation, name=name)
+
+
 class Candidates:
     def __init__(self, data: Data) -> None:
         first = patches.explored(GP(approximation="vecchia"), data)
@@ -74,8 +80,6 @@ def finalists(data: Data, default: Estimate) -> list[Vecchia]:
     """The best member; and if it warps the output, the best that does not, which may yet have the smaller errors."""
     candidates, options, inputs = Candidates(data), selection.choices(data), data.X.shape[1]
     plain = candidates.best
-    if np.ptp(data.y) == 0:
-        return [plain]
     for structure in ["product", "anova", "additive"] if 1 < inputs <= MOST_INPUTS_TO_VARY else []:
         known = candidates.inheritance() | {"structure product": plain.process.kernel_theta.tolist()}
         candidates.offer(Search(replace(plain.spec, structure=structure), data, known))
@@ -85,7 +89,7 @@ def finalists(data: Data, default: Estimate) -> list[Vecchia]:
     if inputs <= MOST_INPUTS_TO_VARY and "stretch" in options["input_warp"]:
         candidates.change(input_warp="stretch")
     candidates.change(output_warp="log" if "log" in options["output_warp"] else "shifted_log")
-    if (spec := replace(default.spec, approximation="vecchia")) not in candidates.tried:
+    if (spec := approximated(default.spec, "vecchia")) not in candidates.tried:
         candidates.offer(Search(spec, data, default.process.hyperparameters))
     best = candidates.best
     if best.spec.output_warp == "none":

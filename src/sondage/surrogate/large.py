@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from sondage.arrays import Array
 from sondage.errors import InputError
+from sondage.gp import approximate
 from sondage.gp.approximate.base import Approximate
 from sondage.gp.approximate.inducing import Inducing, default_points
 from sondage.gp.approximate.progress import report
@@ -25,7 +26,7 @@ from sondage.gp.process import Process
 from sondage.gp.replicates import site_count
 from sondage.gp.spec import GP
 from sondage.surrogate import selection, weights
-from sondage.surrogate.dense_selection import default_choice, finalists
+from sondage.surrogate.dense_selection import approximated, default_choice, finalists
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool, held_out_measurements, widened
 
@@ -61,7 +62,7 @@ def by_held_out(members: Sequence[Member], data: Data, rule: str) -> Array:
 
 def rebuilt(spec: GP, known: Any, variance: float, data: Data, points: int = 0) -> Approximate:
     """A member of these hyperparameters, with at most so many inducing points, or with none by its neighbours."""
-    search = Search(replace(spec, approximation="fitc" if points else "vecchia"), data, known)
+    search = Search(approximated(spec, "fitc" if points else "vecchia"), data, known)
     process, flexibility = search.process(search.theta, variance), len(search.theta) / site_count(data)
     if points:
         return Inducing(process, data, 0.0, flexibility, default_points(process, data, points))
@@ -83,36 +84,35 @@ def inducing_members(processes: list[Process], data: Data, rival: Array) -> list
 
 
 class Checked:
-    """A member with its predictions of some held-out rows, and error bars that hold 95% of them."""
+    """A member with its predictions of some held-out rows."""
 
     def __init__(self, plain: Approximate) -> None:
-        data, self.moments = plain.data, plain.held_out(ROWS_FOR_WEIGHING)
-        (mean, variance, noise), self.y = self.moments, data.y[:ROWS_FOR_WEIGHING]
+        self.plain, self.moments, self.y = plain, plain.held_out(ROWS_FOR_WEIGHING), plain.data.y[:ROWS_FOR_WEIGHING]
+        mean, variance, noise = self.moments
         scores = (plain.link.latent(self.y) - mean) ** 2 / (variance + noise)
-        factor = noise_factor = max(float(np.quantile(scores, 0.95) / ndtri(0.975) ** 2), LEAST_WIDENING)
-        if data.noise is not None:
-            # Given noise is kept, so the rest makes up the difference, as far as it can be told from that noise.
-            share = float(np.mean(variance / (variance + noise)))
-            factor, noise_factor = max(1 + (factor - 1) / max(share, 0.3), min(factor, 0.5)), 1.0
-        self.member = replace(Calibrated.around(plain, data, factor), noise_widening=noise_factor)
-        means = plain.link.moments(*self.measurements(self.member))[0]
-        self.errors = ((means - self.y) / spread(data.y)).clip(-1e6, 1e6)
+        # With its variances multiplied by this, 95% of the rows lie inside their intervals.
+        self.factor = max(float(np.quantile(scores, 0.95) / ndtri(0.975) ** 2), LEAST_WIDENING)
+        self.latent_share = float(np.mean(variance / (variance + noise)))
+        self.around = Calibrated.around(plain, plain.data, 1.0)
+        means = plain.link.moments(*self.measurements(self.member(1.0)))[0]
+        self.errors = ((means - self.y) / spread(plain.data.y)).clip(-1e6, 1e6)
+
+    def member(self, narrowing: float) -> Calibrated:
+        factor, share = self.factor * narrowing, self.latent_share
+        if self.plain.data.noise is None:
+            return replace(self.around, widening=factor, noise_widening=factor)
+        # Given noise is kept, so the rest makes up the difference, as far as it can be told from that noise.
+        return replace(self.around, widening=factor**share if factor < 1 else 1 + (factor - 1) / max(share, 0.3))
 
     def measurements(self, member: Calibrated) -> tuple[Array, Array]:
         mean, variance, noise = widened(member, *self.moments)
         return mean, variance + noise
 
 
-def narrowed(checked: list[Checked], shares: Array, data: Data) -> list[Calibrated]:
+def narrowed(checked: list[Checked], shares: Array) -> list[Calibrated]:
     """Members' disagreement widens a mixture, so their own error bars give way to it."""
-    for factor in NARROWINGS:
-        noise_factor = factor if data.noise is None else 1.0
-        members = [
-            replace(
-                c.member, widening=factor * c.member.widening, noise_widening=noise_factor * c.member.noise_widening
-            )
-            for c in checked
-        ]
+    for narrowing in NARROWINGS if len(checked) > 1 else [1.0]:
+        members = [each.member(float(narrowing)) for each in checked]
         means, variances = np.swapaxes([c.measurements(m) for c, m in zip(checked, members, strict=True)], 0, 1)
         levels = Mixture(shares, [member.link for member in members], means, variances).cdf(checked[0].y)
         if np.mean(abs(levels - 0.5) <= 0.475) >= 0.95:
@@ -137,6 +137,9 @@ def worth_keeping(errors: Array) -> tuple[list[int], Array]:
 
 
 def searched_afresh(data: Data) -> tuple[list[Calibrated], Array]:
+    if np.ptp(data.y) == 0:
+        member = approximate.estimate(GP(approximation="vecchia"), data)
+        return [Calibrated.around(member, data, LATENT_WIDENING)], np.ones(1)
     default = default_choice(data)
     local = finalists(data, default)
     checked = list(map(Checked, local))
@@ -148,7 +151,7 @@ def searched_afresh(data: Data) -> tuple[list[Calibrated], Array]:
     # Inducing points come first: they are smooth, quick to ask, and gain most from more rows.
     checked = [*map(Checked, inducing_members([default.process, local[0].process], data, rival)), *checked]
     kept, shares = worth_keeping(np.transpose([each.errors for each in checked]))
-    return narrowed([checked[j] for j in kept], shares, data), shares
+    return narrowed([checked[j] for j in kept], shares), shares
 
 
 def remembered(member: Calibrated) -> dict[str, Any]:

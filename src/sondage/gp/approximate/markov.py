@@ -26,7 +26,7 @@ from sondage.gp.spec import GP
 
 SMOOTHNESS = {"matern52": 2.5, "matern32": 1.5, "matern12": 0.5}
 # By the number of inputs: the fewest and the most nodes along each, unless `points` says otherwise.
-SIDES = {1: (128, 400), 2: (24, 64), 3: (8, 11)}
+SIDES = {1: (128, 360), 2: (24, 64), 3: (8, 11)}
 FEWEST_NODES_A_SIDE = 3
 SEARCH_ROWS, ROWS_PER_BLOCK = 20_000, 50_000
 NUMBERS_PER_SOLVE = 500_000

@@ -8,8 +8,8 @@ from sondage.gp.spec import GP
 MAX_EXACT_SITES = 12_000
 MAX_INDUCING_POINTS = 6_000
 MAX_NEIGHBOURS = 4_000
-# By the number of inputs. Each takes 2 to 3 GB to factorise.
-MAX_GRID_NODES = {1: 1_000_000, 2: 160_000, 3: 27_000}
+# By the number of inputs. Each takes 1 to 3 GB to factorise.
+MAX_GRID_NODES = {1: 1_000_000, 2: 160_000, 3: 15_625}
 # Copies of an m × m matrix that a search for hyperparameters holds at once.
 INDUCING_MATRICES = 10
 
@@ -19,8 +19,8 @@ def in_words(size: float) -> str:
 
 
 def factor_bytes(nodes: float, inputs: int) -> float:
-    """Of a grid's sparse factors with their working space: measured, and extended by the law of their growth."""
-    return float({1: 1200 * nodes, 2: 1500 * nodes**1.2, 3: 900 * nodes**1.46}[inputs])
+    """Of a grid's sparse factors, at 24 bytes an entry, extended from the fill of smaller grids."""
+    return float({1: 1200 * nodes, 2: 1500 * nodes**1.2, 3: 5400 * nodes**1.35}[inputs])
 
 
 def refuse_oversize(spec: GP, data: Data) -> None:
