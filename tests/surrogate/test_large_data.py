@@ -41,7 +41,9 @@ def test_noisy_data_get_inducing_points_and_the_model_says_so(noisy):
 
 
 def test_given_noise_does_not_narrow_the_doubt_that_lies_under_it():
-    member = approximate.estimate(sd.GP(approximation="fitc"), Data(*rows(2000, 0.1), np.full(2000, 0.2), np.zeros(2, bool)))
+    member = approximate.estimate(
+        sd.GP(approximation="fitc"), Data(*rows(2000, 0.1), np.full(2000, 0.2), np.zeros(2, bool))
+    )
     found = large.narrowed([large.Checked(member)], np.ones(1))[0]
     assert found.widening == pytest.approx(large.LATENT_WIDENING, rel=0.05)
     assert found.noise_widening == 1
