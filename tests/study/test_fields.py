@@ -175,3 +175,25 @@ def test_the_conductivity_example_recovers_the_field(tmp_path):
     typical, recovered = (float(line.split()[-1].rstrip("%")) for line in printed.splitlines()[-2:])
     assert recovered < typical / 2
     assert (tmp_path / "conductivity.png").exists()
+
+
+@pytest.mark.usefixtures("case")
+def test_a_dakota_driver_gets_a_variable_for_each_value():
+    Path("driver.py").write_text(
+        "print(dict(line.split()[::-1] for line in open('params.in'))['k_12'], file=open('results.out', 'w'))"
+    )
+    Path("study.toml").write_text(
+        STUDY.partition("[goal]")[0]
+        + f"""
+        [goal]
+        kind = "learn"
+        output = "edge"
+        [simulator]
+        command = ['{sys.executable}', "-S", "driver.py"]
+        protocol = "dakota"
+        outputs = {{ edge = {{}} }}
+        """
+    )
+    study = sd.Study.open(".")
+    study.run(budget=1, progress=False)
+    assert study[1].outputs["edge"] == study[1].inputs["k"][2, 3]
