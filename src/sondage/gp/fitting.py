@@ -162,7 +162,14 @@ def most_likely(
 
     def raced() -> Minimum:
         starts = openings(form, leading(searched, MOST_OPENING_SITES), theta, known.get("structure joint"))
-        return best_of_race(search, starts, guessed_curvature(form.prior, sites), steps)
+        found = best_of_race(search, starts, guessed_curvature(form.prior, sites), steps)
+        if not isinstance(form.kernel, Regimes):
+            return found
+        # Short length scales can stand in for a boundary that is not quite right, and then hold it there.
+        smoother, lengths = found.theta.copy(), slice(form.kernel.parts[1].stop)
+        smoother[lengths] = np.maximum(smoother, form.prior.centre)[lengths]
+        smoother[form.parts.get(NUGGET, slice(0))] = -7
+        return min(found, search(smoother, guessed_curvature(form.prior, sites), most=2 * steps), key=lambda m: m.value)
 
     if has_many_peaks(form) and next(iter(form.parts)) not in known:
         best = raced()

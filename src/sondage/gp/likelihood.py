@@ -16,7 +16,6 @@ import numpy as np
 
 from sondage.arrays import Array
 from sondage.gp.curved_warps import within
-from sondage.gp.formulas import Term
 from sondage.gp.input_warps import Frame
 from sondage.gp.kernels import diagonal, is_uneven
 from sondage.gp.linalg import cholesky
@@ -61,9 +60,8 @@ class Form:
             typical = 2 * log(spread(z))
             noise = Prior.of(int(data.noise.any()), typical, 5, typical - 20, typical + 20)
         # Hyperparameters carry over between members whose parts have the same name.
-        plain = isinstance(spec.formula, Term) and not spec.formula.inputs and spec.formula.is_radial
         priors = {
-            f"structure {spec.structure}" + f" of {spec.formula.shape}" * (not plain): self.kernel.prior,
+            f"structure {spec.structure}" + f" of {spec.formula.shape}" * (not spec.is_plain): self.kernel.prior,
             f"input warp {spec.input_warp}" + f" in {spec.layers} layers" * (spec.layers > 1): self.input_warp.prior,
             f"output warp {spec.output_warp}": self.output_warp.prior,
             noise_name: noise,

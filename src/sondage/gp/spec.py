@@ -9,7 +9,7 @@ from typing import Any
 from sondage.arrays import Mask
 from sondage.errors import InputError
 from sondage.gp.approximations import APPROXIMATIONS
-from sondage.gp.formulas import Formula, built, parsed, terms
+from sondage.gp.formulas import Formula, Term, built, parsed, terms
 from sondage.gp.hidden_layers import Chain, GaussianLayer
 from sondage.gp.input_warps import INPUT_WARPS, InputWarp
 from sondage.gp.kernels import STRUCTURES, Kernel
@@ -105,9 +105,13 @@ class GP:
                 )
             object.__setattr__(self, "output_bounds", (low, high))
             object.__setattr__(self, "output_warp", "sigmoid")
-        if self.structure == "groups" and set(self.kernel) & set("+*["):
+        if (self.structure == "groups" or self.has_regimes) and not self.is_plain:
             raise InputError(
-                f"structure='groups' chooses the inputs of each term, so {self.kernel!r} must be one kernel."
+                f"structure={self.structure!r} is built of one radial kernel, and {self.kernel!r} is none. Give one such as 'matern52'."
+            )
+        if self.structure == "groups" and (self.layers > 1 or self.input_warp in ("manifold", "rotate")):
+            raise InputError(
+                "structure='groups' keeps inputs apart, and layers, manifold and rotate mix them. Give one."
             )
         if self.approximation != "exact" and self.exact_only:
             raise InputError(f"{self.exact_only[0]} needs an exact member. Leave it out, or leave out approximation.")
@@ -126,6 +130,11 @@ class GP:
             f"structure={self.structure!r}": self.structure not in STRUCTURES,
         }
         return [choice for choice, is_made in made.items() if is_made]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the kernel is one radial profile on all the inputs."""
+        return isinstance(self.formula, Term) and self.formula.is_radial and not self.formula.inputs
 
     @property
     def has_regimes(self) -> bool:

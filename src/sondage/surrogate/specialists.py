@@ -12,7 +12,6 @@ from sondage.arrays import Array
 from sondage.gp.boundaries import boundaries
 from sondage.gp.cliques import grouped_estimate, groups_of, on_cliques
 from sondage.gp.fitting import (
-    EVIDENCE_PER_REGIME_HYPERPARAMETER,
     SLIGHT_NOISE,
     Estimate,
     estimate,
@@ -37,7 +36,7 @@ MOST_REGIME_INPUTS, SITES_PER_REGIME_INPUT, FEWEST_REGIME_SITES = 8, 8, 12
 PROMISE = 15.0
 # A plateau may hide a feature that no run has met, so members that expect one keep this much weight.
 RESERVE = 0.1
-TEMPERATURE = 7.0
+TEMPERATURE = 6.0
 FEWEST_GROUPED_INPUTS, FEWEST_ROWS_FOR_NOISE, SITES_PER_SCALED_INPUT = 4, 25, 15
 NOISY = 1e-5
 TWO_SCALES = ["squared_exponential + squared_exponential", "matern12 + matern12"]
@@ -82,7 +81,7 @@ def regime_shares(rough: Sequence[Estimate], wildness: Array, rival: float, data
             seen = replace(seen, noise=np.sqrt(process.variance * process.nuggets(seen)) * slopes)
         form = Form(each.spec, seen := slightly_noisy(seen))
         misfit = Likelihood(form, seen)(start(form, each.known)).value
-        scores.append(-misfit - EVIDENCE_PER_REGIME_HYPERPARAMETER * len(each.theta))
+        scores.append(-misfit)
     # A member that is less sure between the runs than the results' own spread has gone astray.
     trust = 1 / (1 + wildness**4)
     shares = softmax(np.array(scores) / TEMPERATURE + np.log(trust)) * trust
