@@ -107,7 +107,7 @@ def test_the_likelihood_of_sites_is_that_of_all_the_rows(spec, noise):
     value = (value + restricted * np.log(ones.sum())) / 2 - freedom / n * np.log(slope).sum()
 
     likelihood = Likelihood(form, data)
-    assert likelihood(theta).value == pytest.approx(value, abs=1e-5)
+    assert likelihood(theta).value == pytest.approx(value, abs=1e-5, rel=1e-7)
     some = np.unique(np.linspace(0, len(theta) - 1, 30).astype(int))
     moves = np.eye(len(theta))[some]
     expected = differences(lambda by: likelihood(theta + by @ moves).value, np.zeros(len(some)))

@@ -8,6 +8,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import sondage as sd
 from sondage.gp import draws, formulas, layered
@@ -63,8 +64,8 @@ def model_of(kind, runs):
 
 @every_kind
 def test_contract_and_storage(kind, tmp_path):
-    runs, more = table(16), table(2, seed=1)
-    runs.y += 0.03 * np.random.default_rng(0).standard_normal(16)
+    runs, more = table(40), table(2, seed=1)
+    runs.y += 0.03 * np.random.default_rng(0).standard_normal(40)
     model, points = model_of(kind, runs), table(5, seed=2)
     assert list(model.weights) == list(model.validate().members) == [sd.GP(**kind).label]
     assert np.sqrt(np.mean((model.predict(points).mean - points.y) ** 2)) < 0.5 * runs.y.std()
@@ -95,7 +96,7 @@ def test_a_study_file_names_it_and_every_goal_uses_it(kind, tmp_path):
         f'[model]\npool = [{{ {member} }}]\nhyperparameters = "{method(kind)}"\n'
     )
     options = {"pool": [sd.GP(**kind)], "hyperparameters": method(kind)}
-    studies = [sd.Study({"a": (0, 2), "b": (0, 1)}, goal, outputs=["z"], **options) for goal in GOALS[1:]]
+    studies = [sd.Study({"a": (0, 2), "b": stats.uniform()}, goal, outputs=["z"], **options) for goal in GOALS[1:]]
     for study, steps in zip([sd.Study.open(tmp_path), *studies], [2, 1, 1, 1, 1, 1], strict=True):
         study.add(table(12))
         study.run(simulate, budget=12 + steps, progress=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cached_property
 from math import inf, nan
 from typing import Any
 
@@ -37,9 +37,6 @@ OPTIONS = {
     "coupling": ["linear", "varying", "nonlinear", "none"],
     "scheme": ["coupled", "recursive"],
 }
-
-
-formula_of = lru_cache(256)(parsed)
 
 
 def pair(given: Any) -> tuple[float, float]:
@@ -82,7 +79,7 @@ class GP:
     def __post_init__(self) -> None:
         for option, known in OPTIONS.items():
             object.__setattr__(self, option, match(str(getattr(self, option)), known, option.replace("_", " ")))
-        object.__setattr__(self, "kernel", str(formula_of(str(self.kernel))))
+        object.__setattr__(self, "kernel", str(parsed(str(self.kernel))))
         low, high = pair(self.length_bounds)
         if not 1e-6 <= low <= high <= 1e6:
             raise InputError(
@@ -107,7 +104,8 @@ class GP:
             object.__setattr__(self, "output_warp", "sigmoid")
         if (self.structure == "groups" or self.has_regimes) and not self.is_plain:
             raise InputError(
-                f"structure={self.structure!r} is built of one radial kernel, and {self.kernel!r} is none. Give one such as 'matern52'."
+                f"structure={self.structure!r} is built of one radial kernel, and {self.kernel!r} is none. "
+                "Give one such as 'matern52'."
             )
         if self.structure == "groups" and (self.layers > 1 or self.input_warp in ("manifold", "rotate")):
             raise InputError(
@@ -116,9 +114,9 @@ class GP:
         if self.approximation != "exact" and self.exact_only:
             raise InputError(f"{self.exact_only[0]} needs an exact member. Leave it out, or leave out approximation.")
 
-    @property
+    @cached_property
     def formula(self) -> Formula:
-        return formula_of(self.kernel)
+        return parsed(self.kernel)
 
     @property
     def exact_only(self) -> list[str]:

@@ -63,7 +63,7 @@ def chosen_pool(
         refuse_too_many(data)
     estimates: Sequence[Fitted]
     if recipe.specs is not None:
-        own = [resolved(spec, space) for spec in recipe.specs]
+        own = recipe.specs
         able = [spec for spec in own if spec.output_warp != "log" or keeps_one_sign(data.y)]
         estimates, memory = selection.own_pool(able or own, data, memory)
         pool = weighed(estimates, recipe.rule, results, probes)

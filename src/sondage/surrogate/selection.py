@@ -137,7 +137,13 @@ def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:
 
 def with_noise_explained(data: Data, found: list[Estimate]) -> list[Estimate]:
     found = found + specialists.two_scales(data, found)
-    return best_of_each(found + specialists.varying_noise(data, found))
+    best, *others = ranked(best_of_each(found + specialists.other_noise_model(data, ranked(found)[0])))
+    constant = [each for each in others if each.spec.noise_model == "constant"]
+    if best.spec.noise_model == "constant" or not constant or best.log_evidence < constant[0].log_evidence + DECISIVE:
+        return [best, *others]
+    # Stacking judges means alone, and would keep members whose noise is plainly wrong.
+    varied = [specialists.with_noise_model(each, data, "varying") for each in survivors(constant, 3)]
+    return best_of_each([best, *varied, *(each for each in others if each.spec.noise_model == "varying")])
 
 
 def best_of_each(estimates: Sequence[Estimate]) -> list[Estimate]:

@@ -128,14 +128,15 @@ def two_scales(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
     return scaled
 
 
-def varying_noise(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
-    best = best_of(found)
+def with_noise_model(parent: Estimate, data: Data, model: str) -> Estimate:
+    suffix = " varying noise"
+    name = parent.spec.name and parent.spec.name.removesuffix(suffix) + suffix * (model == "varying")
+    return estimate(replace(parent.spec, noise_model=model, noise_prior="exact", name=name), data, parent.known)
+
+
+def other_noise_model(data: Data, best: Estimate) -> list[Estimate]:
     if best.spec.noise_model == "varying":
         # It may lead only by having been searched for longer than its twin.
-        spec = replace(best.spec, noise_model="constant", name=best.spec.name.removesuffix(" varying noise"))
-    elif len(data) < FEWEST_ROWS_FOR_NOISE or noise_share(best, data) < NOISY:
-        return []
-    else:
-        name = best.spec.name and f"{best.spec.name} varying noise"
-        spec = replace(best.spec, noise_model="varying", noise_prior="exact", name=name)
-    return [estimate(spec, data, best.known)]
+        return [with_noise_model(best, data, "constant")]
+    noisy = len(data) >= FEWEST_ROWS_FOR_NOISE and noise_share(best, data) > NOISY
+    return [with_noise_model(best, data, "varying")] if noisy else []
