@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import sondage as sd
-from benchmarks.functions import FUNCTIONS
+from benchmarks.functions import SUITE
 from benchmarks.trials import show, study_of, table_of
 
 REPEATS = 3
@@ -32,7 +32,7 @@ def timed(*words, repeats=REPEATS):
 
 def report(folder, name, noise, repeats):
     """Imported runs, so that no earlier fit helps."""
-    function, rng = FUNCTIONS[name], np.random.default_rng(0)
+    function, rng = SUITE[name], np.random.default_rng(0)
     low, high = np.transpose(function.bounds)
     X = rng.uniform(low, high, (RUNS, len(low)))
     y = function(X)

@@ -26,6 +26,8 @@ def report(
         source = source.parent
     if source.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls", ".ods") and source.is_file():
         raise InputError(f"{source} is a table. Fit it first, with sondage fit --save MODEL, and report on that model.")
+    if not source.exists():
+        raise InputError(f"There is no {source}. Give a study's folder, or a model that sondage fit --save wrote.")
     import sondage as sd
 
     subject = sd.load(source) if source.is_file() else sd.Study.open(source)

@@ -81,7 +81,7 @@ def error_and_gain(model: Surrogate, region: Region) -> tuple[float, float]:
 
 
 def replay(study: Study, steps: int = 12, *, up_to: int | None = None) -> list[Step]:
-    """At most so many steps, from the end of the opening runs to now, closer together early on. Nothing is recorded.
+    """At most so many steps, from about the end of the opening runs to now, closer together early on. Nothing is recorded.
 
     `up_to` saves time: no step but the last has more results than that.
     """
@@ -90,7 +90,7 @@ def replay(study: Study, steps: int = 12, *, up_to: int | None = None) -> list[S
     last = now.runs - 1 if up_to is None else min(whole(up_to, "up_to", MAX_RUNS), now.runs - 1)
     with study.core.journal.reading() as ledger:
         failed = [run.id for run in ledger.having("failed")]
-    for count in _counts(min(now.goal.opening.size(now.space), last), last, steps - 1):
+    for count in _counts(min(now.goal.opening.size(now.space), max(last // 2, 4), last), last, steps - 1):
         # Failed points carry no ids, but they are in order, and with samples several runs make one.
         share = np.mean(np.less(failed, done[count].id)) if failed else 0
         history = History(done[:count], now.adviser.history.failed[: round(share * len(now.adviser.history.failed))])

@@ -201,7 +201,7 @@ def report_on_model(model: Surrogate | FieldSurrogate, title: str | None) -> Rep
     errors = [f"{name} to about ±{c.rmse:.3g}" for name, c in checks.items() if np.isfinite(c.rmse)]
     top = f" at the fidelity {model.fidelities[-1]}" if model.fidelities else ""
     report.answer.add(
-        f"From {listing(model.inputs)}, the model predicts a new run{top}: {listing(errors, 6)} (root mean square)."
+        f"From {listing(model.inputs)}, the model predicts left-out runs{top}: {listing(errors, 6)} (root mean square)."
         if errors
         else "There are too few runs to say how well the model predicts.",
         *map(_drivers, examined),
