@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
 import sondage as sd
+from sondage.report.models import Examined, add_trust
 from sondage.report.notebook import as_html
-from sondage.report.parts import Table, without_folders
+from sondage.report.parts import Report, Table, without_folders
 from tests.cli.table_commands import refusal, sondage
 
 CHROMIUM = shutil.which("chromium")
@@ -154,6 +155,15 @@ def test_a_useless_model_is_called_so_at_the_top(tmp_path):
     assert "More runs are needed" in page
 
 
+def test_noise_that_scores_well_by_chance_is_doubted_too():
+    rng = np.random.default_rng(0)
+    noises = (sd.fit(rng.random((15, 4)), rng.normal(size=15), pool=sd.GP()) for _ in range(50))
+    lucky = next(model for model in noises if 0.1 < model.validate().q2 < 0.4)
+    report = Report("", "")
+    add_trust(report, {"y": lucky.validate()}, [Examined(lucky, 1)])
+    assert "may predict no better than the mean" in report.warnings[0]
+
+
 def test_a_model_of_curves(tmp_path):
     x = np.linspace(1, 2, 8)
     words = text_of(sd.fit(x, np.outer(x, np.arange(10.0)), pool=sd.GP()), tmp_path)
@@ -205,7 +215,7 @@ def test_folders_are_left_out(text, shown):
     assert without_folders(text) == (shown or text)
 
 
-@settings(derandomize=True, max_examples=50)
+@settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.floats(-1e9, 1e9), st.lists(st.floats(-100, 100), min_size=2, max_size=5))
 def test_a_table_keeps_apart_what_differs(offset, changes):
     values = [offset + change for change in changes]

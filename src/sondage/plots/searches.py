@@ -21,7 +21,7 @@ from sondage.plots.sections import At, Section, by_influence, middle, varied
 from sondage.plots.steps import Step
 from sondage.study.study import Study
 
-SAFE, DOUBTFUL, FAILING = "#A6DDC9", "#FBEFC0", "#F3C3A3"
+SAFE, DOUBTFUL, FAILING, BARRED = "#A6DDC9", "#FBEFC0", "#F3C3A3", "#E4E4E4"
 # A design's risk takes hundreds of predictions.
 POINTS, RISK_POINTS = 64, 20
 
@@ -99,7 +99,9 @@ def _draw_sides(ax: Axes, step: Step, section: Section, limit: Limit, zones: Arr
             bound = law.superquantile(goal.alpha, "upper" if limit.quantity.worse > 0 else "lower")
             key.append((ax.plot(scale.values, bound, color=BAD, lw=1)[0], f"{goal.alpha:g}-superquantile"))
     else:
-        section.fill(ax, zones, np.arange(len(names) + 2) - 0.5, ListedColormap(["white", *names]))
+        # One at a time, or neighbouring zones would be edged with the colours between them.
+        for zone, colour in enumerate(names, 1):
+            section.fill(ax, 1.0 * (zones >= zone if colour == DOUBTFUL else zones == zone), [-0.5, 0.5, 1.5], ListedColormap(["none", colour]))
         ax.grid(False)
         is_risk = isinstance(step.goal, LevelSet) and step.space.uncertain.any()
         if section.is_smooth and not is_risk and law.mean.min() < limit.level < law.mean.max():
@@ -121,11 +123,14 @@ def safe_region(
     risky, limit = step.space.uncertain.any(), step.goal.limit
     section = _section(step, x, y, at, design_inputs(step), RISK_POINTS if risky else POINTS)
     inside = step.answer.contains(step.space.decode(section.X))
-    if risky:
-        return _draw_sides(prepared(ax), step, section, limit, 1.0 * inside, {SAFE: "taken to be safe"})
-    possible = (_chance(step, section, limit) > 0.025) & step.adviser.region.holds(section.X)
-    names = {DOUBTFUL: "in doubt", SAFE: "taken to be safe"}
-    return _draw_sides(prepared(ax), step, section, limit, np.where(inside, 2.0, possible), names)
+    zones = {SAFE: ("taken to be safe", inside)}
+    if not risky:
+        zones = {DOUBTFUL: ("in doubt", _chance(step, section, limit) > 0.025), **zones}
+    if (barred := ~step.adviser.region.allows(section.X)).any():
+        zones[BARRED] = "breaks a rule", barred
+    places = np.max([place * where for place, (_, where) in enumerate(zones.values(), 1)], axis=0)
+    names = {colour: words for colour, (words, _) in zones.items()}
+    return _draw_sides(prepared(ax), step, section, limit, places.astype(float), names)
 
 
 def failure_region(

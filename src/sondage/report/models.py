@@ -17,7 +17,7 @@ from sondage.names import listing
 from sondage.plots.curves import line_of
 from sondage.plots.sections import At, by_influence, middle, varied
 from sondage.plots.steps import error_and_gain
-from sondage.plots.validation import MOST_BARS, can_be_checked
+from sondage.plots.validation import MOST_BARS, can_be_checked, held_out
 from sondage.report import tables
 from sondage.report.parts import HALF, SMALL, WIDE, Picture, Report, Section, picture
 from sondage.space import Region
@@ -29,6 +29,8 @@ from sondage.surrogate.validation import VERDICTS, Validation
 
 MOST_OUTPUTS, MOST_SLICES, MOST_FIELD_COLUMNS = 4, 12, 12
 USELESS_Q2 = VERDICTS[-2][0]
+# On a few runs, pure noise can reach this Q², since the model's settings have seen every run.
+LUCKY_Q2 = 0.6
 # Error bars are called too narrow if honest ones would hold so few runs less often than this.
 UNLIKELY = 0.01
 # Points for Sobol indices, and the most rows × inputs × outputs for which so many are afforded.
@@ -47,6 +49,17 @@ class Examined:
         return self.model.validate()
 
     @cached_property
+    def may_be_luck(self) -> bool:
+        """Whether Q² is modest, and the model's own error bars claim no gain on the mean."""
+        if not USELESS_Q2 <= self.check.q2 < LUCKY_Q2:
+            return False
+        return bool(held_out(self.model).variance.mean() > self.check.observed.var())
+
+    @property
+    def is_useful(self) -> bool:
+        return self.check.q2 >= USELESS_Q2 and not self.may_be_luck
+
+    @cached_property
     def indices(self) -> Sensitivity | str:
         """Or the reason why there are none."""
         size = self.model.rows * len(self.model.space) * self.among
@@ -63,7 +76,7 @@ class Examined:
         return sorted(names, key=lambda name: -found.total[name])
 
     def sections(self, at: At = None, point: str = "", caveat: str = "") -> list[Section]:
-        return [self._checks(), self._shape(at, point), *self._influence(caveat)]
+        return [self._checks(), self._shape(at, point, caveat), *self._influence(caveat)]
 
     def _checks(self) -> Section:
         model, section = self.model, Section(f"Checks of {self.model.output}")
@@ -88,7 +101,7 @@ class Examined:
             )
         return section.add(model.pool.findings.get("note"), tables.members(model, self.check))
 
-    def _shape(self, at: At, point: str) -> Section:
+    def _shape(self, at: At, point: str, caveat: str) -> Section:
         model, names, section = self.model, self.ranked, Section(f"Shape of {self.model.output}")
         if len(names) == 1:
             return section.add([picture("The runs, the members, and the prediction.", WIDE, plots.fit, model)])
@@ -100,6 +113,7 @@ class Examined:
             "The prediction and its 95% interval along each input, the most influential first. Ticks mark the runs. "
             f"The other inputs are held at {point or 'the middles of their ranges'}: "
             f"{listing((f'{name} = {figure(value, 0, 4)}' for name, (value,) in held), 30)}.",
+            caveat,
             self._slices(shown, at),
             f"Not drawn, as they matter less: {listing(rest, 200)}." if (rest := names[len(shown) :]) else None,
         )
@@ -141,11 +155,17 @@ class Examined:
         return [section.add(f"{words} {caveat}".strip(), [chart], tables.indices(self.indices))]
 
 
-def add_trust(report: Report, checks: Mapping[str, Validation], runs: int, inputs: int) -> None:
+def add_trust(report: Report, checks: Mapping[str, Validation], examined: Sequence[Examined]) -> None:
+    runs, inputs = max(each.model.rows for each in examined), len(varied(examined[0].model.space))
     if useless := [name for name, check in checks.items() if check.q2 < USELESS_Q2]:
         report.warnings.append(
             f"The model of {listing(useless)} predicts no better than the mean of the results. Do not rely on the "
             "answer or the figures below. There may be too few runs, much noise, or an input missing."
+        )
+    if lucky := [each.model.output for each in examined if each.model.output in checks and each.may_be_luck]:
+        report.warnings.append(
+            f"The model of {listing(lucky)} may predict no better than the mean of the results: pure noise can score "
+            "as well by chance, and its error bars are wider than the results' spread. Do not rely on it yet."
         )
     if unchecked := [name for name, check in checks.items() if np.isnan(check.q2)]:
         report.warnings.append(
@@ -170,8 +190,9 @@ def add_trust(report: Report, checks: Mapping[str, Validation], runs: int, input
         report.trust.add(f"With fewer than {RUNS_PER_INPUT} runs for each input, these checks may be optimistic.")
 
 
-def _advice(model: Surrogate, check: Validation) -> str:
-    if not check.q2 >= USELESS_Q2 or model.rows < RUNS_PER_INPUT * len(varied(model.space)):
+def _advice(each: Examined) -> str:
+    model, check = each.model, each.check
+    if not each.is_useful or model.rows < RUNS_PER_INPUT * len(varied(model.space)):
         return "More runs are needed before the model is relied on."
     error, gain = error_and_gain(model, Region(model.space))
     fall = 1 - np.sqrt(max(1 - gain / error, 0)) if error else 0
@@ -184,7 +205,7 @@ def _advice(model: Surrogate, check: Validation) -> str:
 
 
 def _drivers(each: Examined) -> str | None:
-    if len(each.ranked) < 2 or isinstance(found := each.indices, str) or not each.check.q2 >= USELESS_Q2:
+    if len(each.ranked) < 2 or isinstance(found := each.indices, str) or not each.is_useful:
         return None
     leading = (f"{name} ({found.total[name]:.0%})" for name in each.ranked[:3] if found.total[name] >= 0.005)
     return f"By share of its variance, {each.model.output} depends most on {listing(leading)}."
@@ -197,7 +218,7 @@ def report_on_model(model: Surrogate | FieldSurrogate, title: str | None) -> Rep
     checks = model.validate().members if is_field else {models[0].output: examined[0].check}
     blank = f"; {model.blank_rows:,} more had no result" * bool(model.blank_rows)
     report = Report(title or f"Model of {listing(checks, 4)}", f"Fitted to {model.rows:,} runs{blank}.")
-    add_trust(report, checks, model.rows, len(varied(model.space)))
+    add_trust(report, checks, examined)
     errors = [f"{name} to about ±{c.rmse:.3g}" for name, c in checks.items() if np.isfinite(c.rmse)]
     top = f" at the fidelity {model.fidelities[-1]}" if model.fidelities else ""
     report.answer.add(
@@ -209,7 +230,7 @@ def report_on_model(model: Surrogate | FieldSurrogate, title: str | None) -> Rep
     worst = min(examined, key=lambda each: np.nan_to_num(each.check.q2, nan=-np.inf))
     # Late patterns of a field are small, and hard to predict; the first speaks for the whole.
     judged = examined[0] if basis else worst
-    report.advice.add(f"For {judged.model.output}: " * is_field + _advice(judged.model, judged.check))
+    report.advice.add(f"For {judged.model.output}: " * is_field + _advice(judged))
     columns: list[tuple[str, Any]]
     if isinstance(model, FieldSurrogate) and basis:
         words = f"The outputs are a sum of {len(models)} patterns. The sections below are on the first {len(examined)}."

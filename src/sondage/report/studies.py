@@ -113,7 +113,7 @@ def _add_findings(report: Report, study: Study, state: Status, plan: Plan) -> di
     report.answer.add(*tables.answer_parts(now.answer))
     report.answer.add(f"All of this refers to the fidelity {[*state.fidelities][-1]}." if state.fidelities else None)
     report.sections += [*goal_sections(steps), progress_section(steps, shown)]
-    add_trust(report, {name: each.check for name, each in every.items()}, now.runs, len(varied(now.space)))
+    add_trust(report, {name: each.check for name, each in every.items()}, list(every.values()))
     failed = state.counts["failed"]
     report.trust.add(*state.notes, f"Failed runs: {failed:,}. Little is known of the outputs near them." * bool(failed))
     report.advice.add(state.outlook(state.findings))
