@@ -134,6 +134,16 @@ def test_a_report_in_the_browser(browser, awkward, tmp_path):
     assert page.pdf().startswith(b"%PDF")
 
 
+def test_thirty_inputs_fit_the_window_and_the_paper(browser, tmp_path):
+    X = np.random.default_rng(0).random((40, 30))
+    page = opened(browser, sd.fit(X, 5 * X[:, 17] + X[:, 3], pool=sd.GP(trend="linear")), tmp_path / "report.html")
+    slices = page.locator("figure.small img")
+    assert (slices.count(), slices.first.get_attribute("alt")) == (12, "y along x18")
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 688
+
+
 def test_a_report_does_not_change_the_next_runs(tmp_path):
     def simulate(x):
         return np.sin(3 * x)

@@ -8,6 +8,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
@@ -24,6 +25,8 @@ POOL = "weighted pool"
 LONGEST_LABEL, LONGEST_TICK = 60, 24
 # More marks than this are drawn small, and as pixels even in a vector file.
 MANY = 300
+# More than this would hide what lies under them, so they are thinned.
+MOST_DOTS = 5_000
 
 Key = list[tuple[Any, str]]
 
@@ -92,6 +95,8 @@ def dots(ax: Axes, x: Any, y: Any, colour: Any = "white", **style: Any) -> Any:
     many = {"s": 3, "linewidths": 0, "alpha": 0.4, "rasterized": True}
     if len(x) > MANY and colour == "white":
         colour = "black"
+    if len(x) > MOST_DOTS:
+        x, y = (np.asarray(values)[:: len(x) // MOST_DOTS + 1] for values in (x, y))
     return ax.scatter(x, y, **({"color": colour, "zorder": 3} | (many if len(x) > MANY else few) | style))
 
 

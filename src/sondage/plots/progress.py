@@ -34,12 +34,18 @@ from sondage.study.study import Study
 from sondage.surrogate.model import Surrogate
 
 LOWEST_QUALITY_SHOWN = -1.0
+# Steps whose numbers of runs differ by more than this factor are drawn on a log scale.
+WIDEST_EVEN_SPAN = 20
 
 
-def _by_runs(ax: Axes | None, quantity: str, *logarithmic: Any) -> Axes:
+def _by_runs(ax: Axes | None, runs: Sequence[int], quantity: str, *logarithmic: Any) -> Axes:
     """The vertical scale is logarithmic if values are given for that, and any is above 0."""
     ax = prepared(ax)
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    if max(runs) > WIDEST_EVEN_SPAN * min(runs):
+        ax.set_xscale("log")
+        plain_decades(ax.xaxis)
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     if any((np.asarray(values, float) > 0).any() for values in logarithmic):
         ax.set_yscale("log")
         plain_decades(ax.yaxis)
@@ -82,7 +88,8 @@ def _leading(models: Sequence[Surrogate]) -> dict[str, str]:
 
 def weights(steps: Sequence[Step | Surrogate], output: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The members' weights, stacked. Members may join and leave the pool between steps."""
-    (runs, models), ax = _models(steps, output), _by_runs(ax, "weight")
+    runs, models = _models(steps, output)
+    ax = _by_runs(ax, runs, "weight")
     leading = _leading(models)
     shares = [[model.weights.get(name, 0.0) for model in models] for name in leading]
     if (rest := 1 - np.sum(shares, axis=0)).max() > 1e-9:
@@ -95,7 +102,8 @@ def weights(steps: Sequence[Step | Surrogate], output: str | None = None, *, ax:
 
 def quality(steps: Sequence[Step | Surrogate], output: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Leave-one-out Q² of the pool and of its leading members."""
-    (runs, models), ax = _models(steps, output), _by_runs(ax, "leave-one-out Q² (1 is perfect)")
+    runs, models = _models(steps, output)
+    ax = _by_runs(ax, runs, "leave-one-out Q² (1 is perfect)")
     checks = [model.validate() for model in models]
     key = [
         (_line(ax, runs, [c.members[name].q2 if name in c.members else np.nan for c in checks], colour), name)
@@ -108,7 +116,7 @@ def quality(steps: Sequence[Step | Surrogate], output: str | None = None, *, ax:
 
 
 def draw_gain(ax: Axes | None, runs: Sequence[int], errors: Any, gains: Any, actual: Any = ()) -> Axes:
-    ax = _by_runs(ax, "mean squared error", errors, gains)
+    ax = _by_runs(ax, runs, "mean squared error", errors, gains)
     key = [
         (_line(ax, runs, errors), "error that the model expects"),
         (_line(ax, runs, gains, "black", "s-"), "its fall from the best next run"),
@@ -127,7 +135,7 @@ def gain(steps: Sequence[Step], output: str | None = None, *, ax: Axes | None = 
 def best_value(steps: Sequence[Step], *, ax: Axes | None = None) -> Axes:
     """The predicted value of the best feasible design, ± 2 sd, over the results of the runs."""
     runs, answers = _answers(steps, Minimize, Maximize)
-    ax, now, key = _by_runs(ax, answers[-1].objective), steps[-1], Key()
+    ax, now, key = _by_runs(ax, runs, answers[-1].objective), steps[-1], Key()
     value, std = np.array([[each.value, each.std] for each in answers], float).T
     if not now.space.uncertain.any() and not now.adviser.costs:
         results = [run.outputs.get(now.goal.outputs[0], np.nan) for run in now.adviser.history.done]
@@ -140,7 +148,7 @@ def improvement(steps: Sequence[Step], *, ax: Axes | None = None) -> Axes:
     """The improvement expected at the most promising design: in the output's units, or as a share of hypervolume."""
     runs, answers = _answers(steps, Minimize, Maximize, Pareto)
     gains = [answer.gain for answer in answers]
-    ax = _by_runs(ax, "expected improvement", gains)
+    ax = _by_runs(ax, runs, "expected improvement", gains)
     _line(ax, runs, gains)
     return _with_limit(ax, steps[-1].goal.min_gain, "min_gain")
 
@@ -153,7 +161,7 @@ def failure_probability(steps: Sequence[Step], *, ax: Axes | None = None) -> Axe
     """The estimate and its 95% interval. A triangle is an upper bound, from a step that found no failure."""
     runs, answers = _answers(steps, FailureProbability)
     values, bound = np.array([a.probability for a in answers]), np.array([a.is_bound for a in answers])
-    ax, floor = _by_runs(ax, f"probability of {answers[-1].condition}", values), values.min() / 30
+    ax, floor = _by_runs(ax, runs, f"probability of {answers[-1].condition}", values), values.min() / 30
     band = _intervals(ax, runs, np.maximum([answer.interval for answer in answers], floor))
     key = [((band, _line(ax, runs, np.where(bound, np.nan, values))), "estimate, with its 95% interval")]
     if bound.any():
@@ -163,7 +171,8 @@ def failure_probability(steps: Sequence[Step], *, ax: Axes | None = None) -> Axe
 
 def volume(steps: Sequence[Step], *, ax: Axes | None = None) -> Axes:
     """The share of designs that can be taken to be safe, and the 95% interval for the true share."""
-    (runs, answers), ax = _answers(steps, LevelSet), _by_runs(ax, "share of the designs")
+    runs, answers = _answers(steps, LevelSet)
+    ax = _by_runs(ax, runs, "share of the designs")
     band = _intervals(ax, runs, [answer.volume_interval for answer in answers])
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     line = _line(ax, runs, [answer.volume for answer in answers])
@@ -174,7 +183,7 @@ def volume_change(steps: Sequence[Step], *, ax: Axes | None = None) -> Axes:
     """The change of that share for each run since the step before, by which Perdikaris (2017) stops."""
     runs, answers = _answers(steps, LevelSet)
     changes, goal = abs(np.diff([answer.volume for answer in answers])) / np.diff(runs), steps[-1].goal
-    ax = _by_runs(ax, "change of volume, per run")
+    ax = _by_runs(ax, runs, "change of volume, per run")
     _line(ax, runs[1:], changes)
     ax.set_ylim(bottom=0)
     return _with_limit(ax, goal.tolerance if goal.rule == "variance" else None, "tolerance")
@@ -184,7 +193,7 @@ def misfit(steps: Sequence[Step], *, ax: Axes | None = None) -> Axes:
     """The misfit expected at the inputs that match the measurements best."""
     runs, answers = _answers(steps, Calibrate)
     values = [answer.misfit for answer in answers]
-    ax = _by_runs(ax, f"misfit, in sds of the {'noise' if answers[-1].noise_given else 'outputs'}", values)
+    ax = _by_runs(ax, runs, f"misfit, in sds of the {'noise' if answers[-1].noise_given else 'outputs'}", values)
     _line(ax, runs, values)
     return _with_limit(ax, steps[-1].goal.tolerance, "tolerance")
 

@@ -101,7 +101,12 @@ def _draw_sides(ax: Axes, step: Step, section: Section, limit: Limit, zones: Arr
     else:
         # One at a time, or neighbouring zones would be edged with the colours between them.
         for zone, colour in enumerate(names, 1):
-            section.fill(ax, 1.0 * (zones >= zone if colour == DOUBTFUL else zones == zone), [-0.5, 0.5, 1.5], ListedColormap(["none", colour]))
+            section.fill(
+                ax,
+                1.0 * (zones >= zone if colour == DOUBTFUL else zones == zone),
+                [-0.5, 0.5, 1.5],
+                ListedColormap(["none", colour]),
+            )
         ax.grid(False)
         is_risk = isinstance(step.goal, LevelSet) and step.space.uncertain.any()
         if section.is_smooth and not is_risk and law.mean.min() < limit.level < law.mean.max():

@@ -146,7 +146,7 @@ class Section:
     def is_smooth(self) -> bool:
         return all(not scale.is_categorical and len(scale.column) > 1 for scale in self.scales)
 
-    def fill(self, ax: Axes, values: Array, levels: Any, cmap: Any) -> Any:
+    def fill(self, ax: Axes, values: Any, levels: Any, cmap: Any) -> Any:
         """Bands of colour over a plane."""
         x, y = (scale.values for scale in self.scales)
         cmap = colormaps.get_cmap(cmap)

@@ -81,7 +81,7 @@ def error_and_gain(model: Surrogate, region: Region) -> tuple[float, float]:
 
 
 def replay(study: Study, steps: int = 12, *, up_to: int | None = None) -> list[Step]:
-    """At most so many steps, from about the end of the opening runs to now, closer together early on. Nothing is recorded.
+    """At most so many steps, from about the opening runs to now, closer together early on. Nothing is recorded.
 
     `up_to` saves time: no step but the last has more results than that.
     """

@@ -22,12 +22,15 @@ from sondage.plots.canvas import (
     short,
 )
 from sondage.plots.sections import single
+from sondage.surrogate.large import is_large
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.model import Surrogate
 from sondage.surrogate.sensitivity import Sensitivity
 from sondage.surrogate.validation import FEWEST_SITES
 
 MOST_BARS = 30
+# Of large data, only so many runs are left out. A model holds its rows shuffled, so the first are a random sample.
+SAMPLED_RUNS = 1_000
 
 
 def can_be_checked(model: Surrogate) -> bool:
@@ -37,12 +40,13 @@ def can_be_checked(model: Surrogate) -> bool:
 def held_out(model: Surrogate) -> Mixture:
     if not can_be_checked(single(model)):
         raise InputError(f"Leaving runs out needs at least {FEWEST_SITES} distinct ones. Add more.")
-    return model.pool.held_out()
+    return model.pool.held_out(SAMPLED_RUNS if is_large(model.pool.data) else None)
 
 
 def leave_one_out(model: Surrogate, members: bool = False, *, ax: Axes | None = None) -> Axes:
     """Each run against its prediction from the others, with its 95% interval. A good model's lie on the diagonal."""
-    law, observed, ax = held_out(model), model.pool.data.y, prepared(ax)
+    law, ax = held_out(model), prepared(ax)
+    observed = model.pool.data.y[: len(law)]
     ends = [min(observed.min(), law.mean.min()), max(observed.max(), law.mean.max())]
     ax.plot(ends, ends, "k--", lw=1)
     marks = dots(ax, observed, law.mean, POOL_COLOUR, linewidths=0)
@@ -62,7 +66,8 @@ def leave_one_out(model: Surrogate, members: bool = False, *, ax: Axes | None = 
 
 def coverage(model: Surrogate, *, ax: Axes | None = None) -> Axes:
     """The calibration of error bars: the share of left-out runs inside intervals of each stated probability."""
-    reach, ax = 2 * abs(held_out(model).cdf(model.pool.data.y) - 0.5), prepared(ax)
+    law, ax = held_out(model), prepared(ax)
+    reach = 2 * abs(law.cdf(model.pool.data.y[: len(law)]) - 0.5)
     stated, count = np.linspace(0, 1, 101), len(reach)
     low, high = binom.interval(0.95, count, stated.clip(1e-9, 1 - 1e-9))
     band = ax.fill_between(stated, low / count, high / count, color=GREY, alpha=0.25, lw=0)

@@ -17,12 +17,13 @@ from sondage.names import listing
 from sondage.plots.curves import line_of
 from sondage.plots.sections import At, by_influence, middle, varied
 from sondage.plots.steps import error_and_gain
-from sondage.plots.validation import MOST_BARS, can_be_checked, held_out
+from sondage.plots.validation import MOST_BARS, SAMPLED_RUNS, can_be_checked, held_out
 from sondage.report import tables
 from sondage.report.parts import HALF, SMALL, WIDE, Picture, Report, Section, picture
 from sondage.space import Region
 from sondage.study.status import RUNS_PER_INPUT, TRUSTED_Q2
 from sondage.surrogate.fields import FieldSurrogate
+from sondage.surrogate.large import is_large
 from sondage.surrogate.model import Surrogate
 from sondage.surrogate.sensitivity import Sensitivity
 from sondage.surrogate.validation import VERDICTS, Validation
@@ -84,6 +85,7 @@ class Examined:
             section.add(
                 "Each run is predicted from all the others. The model's settings are not fitted again each time, "
                 "so on few runs these checks are optimistic.",
+                f"The figures show a random {SAMPLED_RUNS:,} of the runs." * is_large(model.pool.data),
                 [
                     picture(
                         "Left-out runs, with 95% intervals. Good predictions lie on the diagonal.",
@@ -244,5 +246,5 @@ def report_on_model(model: Surrogate | FieldSurrogate, title: str | None) -> Rep
     for each in examined:
         report.sections += each.sections()
     report.sections.append(Section("Set-up").add(tables.inputs(model.space), f"Written by {tables.versions()}."))
-    report.sections.append(Section("Runs").add(tables.runs(columns)))
+    report.sections.append(Section("Runs").add(tables.runs(columns, model.rows)))
     return report

@@ -14,7 +14,6 @@ from sondage import plots
 from sondage.errors import InputError
 from sondage.names import listing
 from sondage.plots import Step
-from sondage.plots.sections import varied
 from sondage.plots.validation import can_be_checked
 from sondage.report import tables
 from sondage.report.goals import goal_sections, progress_section
@@ -202,4 +201,4 @@ def _runs(study: Study, plan: Plan, predicted: dict[str, dict[int, float]], unit
         if name in predicted:
             columns.append((f"{name}, from the other runs", [predicted[name].get(i) for i in columns[0][1]]))
     reasons = [_cut(" ".join(reason.split()), LONGEST_REASON_IN_A_ROW) for reason in frame[REASON]]
-    return tables.runs([*columns, *[(REASON, reasons)] * any(reasons)])
+    return tables.runs([*columns, *[(REASON, reasons)] * any(reasons)], len(frame))

@@ -91,9 +91,9 @@ def answer_parts(answer: Answer) -> list[str | Table]:
     return [front if "\n" in sentence else sentence for sentence in answer.sentences()]
 
 
-def runs(columns: Columns) -> Table:
-    count, most = len(columns[0][1]), MOST_CELLS // len(columns)
-    caption = f"Only the last {most:,} of the {count:,} runs are listed." * (count > most)
+def runs(columns: Columns, count: int) -> Table:
+    most = MOST_CELLS // len(columns)
+    caption = f"Only the last {most:,} of the {count:,} runs are listed." * (len(columns[0][1]) > most)
     return Table.of([(name, values[-most:]) for name, values in columns], caption)
 
 
@@ -103,7 +103,8 @@ def columns_of_model(space: Space, models: Sequence[Surrogate]) -> Columns:
     for model in models:
         for depth in model.pool.depths:
             data, seen = model.pool.level(depth).data, Counter[tuple[float, ...]]()
-            for x, y in sorted(zip(map(tuple, data.X.tolist()), data.y.tolist(), strict=True)):
+            data = data.take(np.lexsort([data.y, *data.X.T[::-1]])[-(MOST_CELLS // len(space)) - 1 :])
+            for x, y in zip(map(tuple, data.X.tolist()), data.y.tolist(), strict=True):
                 seen[x] += 1
                 rows.setdefault((depth, x, seen[x]), {})[model.output] = y
     keys, labels = sorted(rows), models[0].fidelities

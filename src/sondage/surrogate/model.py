@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -166,6 +167,10 @@ class Surrogate(Tabled):
 
     def validate(self) -> Validation:
         """Leave-one-out figures: for the mixture, in `.members` for each member, in `.fidelities` by level."""
+        return self._validation
+
+    @cached_property
+    def _validation(self) -> Validation:
         with suitable_threads(self.rows):
             return replace(validate(self.pool), fidelities=help_by_level(self.pool, self.space, self.fidelities))
 

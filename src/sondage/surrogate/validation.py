@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sondage.arrays import Array
+from sondage.display import InWords
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.progress import showing_progress
@@ -20,7 +21,7 @@ MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
-class Validation:
+class Validation(InWords):
     """Leave-one-out figures, NaN below three distinct runs. Replicates are left out together.
 
     Hyperparameters and weights are not refitted for each run, so on few runs the figures are optimistic.
