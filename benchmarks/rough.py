@@ -20,7 +20,9 @@ STATIONARY = {
     for kernel in ("squared_exponential", "rational_quadratic", "matern52", "matern32", "matern12")
 }
 SPECIAL = {
-    "sondage, warped": sd.GP(input_warp="sigmoid"),
+    "sondage, sigmoid inputs": sd.GP(input_warp="sigmoid"),
+    "sondage, beta inputs": sd.GP("matern32", input_warp="beta"),
+    "sondage, sigmoid output": sd.GP(output_warp="sigmoid"),
     "sondage, manifold": sd.GP(input_warp="manifold"),
     "sondage, deep": sd.GP(layers=2),
     "sondage, three layers": sd.GP(layers=3),

@@ -5,6 +5,7 @@ import pytest
 
 import sondage as sd
 from sondage.gp.cliques import joined
+from sondage.gp.member import Data
 from sondage.surrogate import selection, specialists
 from tests.surrogate.helpers import design, error, response
 
@@ -78,3 +79,9 @@ def test_groups_are_found_among_idle_inputs(noise):
 def test_pairs_join_into_maximal_cliques():
     assert joined([(0, 1), (1, 2), (5,)], [(0, 2), (2, 3), (4,), (1,)]) == [(0, 1, 2), (2, 3), (4,), (5,)]
     assert joined([(0, 1, 2), (1, 2, 3)], [(0, 3)]) == [(0, 1, 2, 3)]
+
+
+def test_one_late_result_of_the_other_sign_rules_out_the_logarithm():
+    X = design(160)
+    data = Data(X, np.append(np.exp(4 * X[:-1].sum(axis=1)), -1), None, np.zeros(2, bool))
+    assert all(each.spec.output_warp != "log" for each in selection.default_pool(data, None)[0])

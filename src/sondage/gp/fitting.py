@@ -153,10 +153,8 @@ def most_likely(
     likelihood = Likelihood(form, searched)
     carried = earlier.curvature if earlier else None
     curvature = guessed_curvature(form.prior, sites) if carried is None or len(carried) != count else 2 * carried
-    tolerance, steps = (
-        0.03 * max(sites / 50, 1) ** 1.5 / max(effort, 0.1) ** 2,
-        int(effort * min(70, 700 / sqrt(sites))),
-    )
+    tolerance = 0.03 * max(sites / 50, 1) ** 1.5 / max(effort, 0.1) ** 2
+    steps = int(effort * min(70, 700 / sqrt(sites)))
     search, known = partial(descend, likelihood, form.prior, tolerance=tolerance, most=steps), known or {}
     theta = start(form, {NUGGET: [SMOOTHING]} | known)
 

@@ -122,7 +122,8 @@ def first_round(head: Data) -> list[Estimate]:
 
 def searched_afresh(data: Data, remembered: Known) -> list[Estimate]:
     head = leading(data, max(SEARCH_ROWS, 6 * data.X.shape[1]))
-    found = first_round(head)
+    # The leading rows may keep one sign where the rest do not.
+    found = [each for each in first_round(head) if each.spec.output_warp != "log" or keeps_one_sign(data.y)]
     found = best_of_each([*found, *(estimate(spec, head, known) for spec, known in remembered[:3])])
     found = with_noise_explained(head, found)
     for sites, count in ROUNDS:
@@ -185,6 +186,8 @@ def default_pool(data: Data, memory: dict[str, Any] | None) -> tuple[list[Estima
         for spec, known in recalled(memory)
         if spec.output_warp in options["output_warp"] and spec.input_warp in options["input_warp"]
     ]
+    if memory and "wanted" in memory:
+        remembered = []  # They were the user's own members.
     if not memory or not remembered or not is_recent(memory, data):
         return searched_afresh(data, remembered), len(data)
     # One more row hardly moves the hyperparameters of a large fit, though it may move a boundary.

@@ -138,5 +138,7 @@ def other_noise_model(data: Data, best: Estimate) -> list[Estimate]:
     if best.spec.noise_model == "varying":
         # It may lead only by having been searched for longer than its twin.
         return [with_noise_model(best, data, "constant")]
-    noisy = len(data) >= FEWEST_ROWS_FOR_NOISE and noise_share(best, data) > NOISY
-    return [with_noise_model(best, data, "varying")] if noisy else []
+    if len(data) < FEWEST_ROWS_FOR_NOISE or noise_share(best, data) < NOISY:
+        return []
+    varying = with_noise_model(best, data, "varying")
+    return [varying] if varying.log_evidence > best.log_evidence else []
