@@ -18,6 +18,7 @@ REPEATS = 3
 # An exact response, and one with noise of this share of its spread.
 REPORTS = [("borehole", 0.0), ("borehole", 0.05)]
 RUNS = 200
+ENVIRONMENT = dict(os.environ)
 
 
 def timed(*words, repeats=REPEATS):
@@ -25,9 +26,16 @@ def timed(*words, repeats=REPEATS):
     times = []
     for _ in range(repeats):
         start, before = time.perf_counter(), os.times()
-        subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL, env=ENVIRONMENT)
         times.append([time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])])
     return dict(zip(["seconds", "CPU seconds"], np.median(times, axis=0), strict=True))
+
+
+def with_bytecode(folder):
+    """pip compiles what it installs, but other installers do not, and every import would then take seconds."""
+    ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)
+    ENVIRONMENT["PYTHONPYCACHEPREFIX"] = str(folder)
+    timed("-c", "import sondage.cli, sondage.report, matplotlib.backends.backend_svg", repeats=1)
 
 
 def report(folder, name, noise, repeats):
@@ -54,6 +62,7 @@ def main(options):
     repeats = options.seeds or REPEATS
     with TemporaryDirectory() as name:
         folder = Path(name)
+        with_bytecode(folder / "bytecode")
         rows = {
             "python -c 'import sondage'": timed("-c", "import sondage", repeats=repeats),
             "sondage demo": timed("-m", "sondage", "demo", "--out", folder / "demo", repeats=repeats),

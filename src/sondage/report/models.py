@@ -35,7 +35,7 @@ LUCKY_Q2 = 0.6
 # Error bars are called too narrow if honest ones would hold so few runs less often than this.
 UNLIKELY = 0.01
 # Points for Sobol indices, and the most rows × inputs × outputs for which so many are afforded.
-SOBOL_POINTS = ((2048, 4_000), (1024, 40_000), (512, np.inf))
+SOBOL_POINTS = ((2048, 1_000), (1024, 20_000), (512, np.inf))
 
 
 @dataclass(frozen=True)

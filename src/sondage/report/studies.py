@@ -27,9 +27,9 @@ from sondage.study.status import Status
 from sondage.study.study import Study
 
 MOST_STEPS, FEWEST_STEPS = 10, 6
-# Up to so many results × outputs, a fit is quick. Past it, earlier steps are fewer and stop at half of the results,
+# Up to so many results × outputs, a fit is quick. Past it, earlier steps are fewer and stop at a third of the results,
 QUICK_RESULTS = 60
-# or at this many, so that together they take about as long as the last.
+# or at this many, so that together they take no longer than the last.
 MOST_REPLAYED_RESULTS = 600
 MOST_REASONS, LONGEST_REASON, LONGEST_REASON_IN_A_ROW = 30, 1_500, 120
 
@@ -128,7 +128,7 @@ def _steps(study: Study, plan: Plan, results: int) -> list[Step]:
     # A risk over uncertain inputs is dear to work out, however few the runs.
     has_risks = plan.region.space.uncertain.any() and hasattr(plan.goal, "limit") | hasattr(plan.goal, "objectives")
     is_quick = results * len(plan.goal.outputs) <= QUICK_RESULTS and not has_risks
-    up_to = min(max(results // 2, QUICK_RESULTS), MOST_REPLAYED_RESULTS)
+    up_to = min(max(results // 3, QUICK_RESULTS), MOST_REPLAYED_RESULTS)
     return plots.replay(study, MOST_STEPS if is_quick else FEWEST_STEPS, up_to=up_to)
 
 
