@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import sys
 import tomllib
 from pathlib import Path
@@ -90,6 +91,17 @@ def test_the_tutorial(elsewhere, monkeypatch):
 def test_the_talks_figures(elsewhere):
     runpy.run_path(str(ROOT / "examples" / "talk" / "figures.py"), run_name="__main__")
     assert [imread(file)[..., :3].std() > 0.05 for file in Path().glob("*.png")] == [True] * 4
+
+
+@pytest.mark.skipif(not shutil.which("ngspice"), reason="needs ngspice")
+def test_the_converters_three_questions(capsys):
+    names = runpy.run_path(str(ROOT / "examples" / "tolerances" / "converter.py"))["safe"].__globals__
+    answer, built = names["answer"], names["built_converters"]
+    names["answer"] = lambda inputs, goal, function, budget: answer(inputs, goal, function, len(inputs) + 3)
+    names["built_converters"], names["grid"] = lambda design, count: built(design, 2), lambda count: [(30, 15)]
+    for question in ("safe", "overshoot", "design"):
+        names[question]()
+        assert "Brute force" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

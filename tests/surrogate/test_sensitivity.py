@@ -14,6 +14,15 @@ def ishigami(runs):
     return sd.fit(*SUITE["Ishigami"].hypercube(runs, 0), inputs=inputs).sensitivity()
 
 
+def test_fewer_points_give_wider_intervals():
+    X = np.random.default_rng(0).random((20, 2))
+    model = sd.fit(X, 2 * X[:, 0] + X[:, 1], pool=sd.GP())
+    (low, high), (least, most) = (model.sensitivity(points=n).total_interval["x1"] for n in (256, 4096))
+    assert low < least < 0.8 < most < high
+    with pytest.raises(sd.InputError, match="power of 2"):
+        model.sensitivity(points=1000)
+
+
 def test_ishigami_indices_and_intervals_that_narrow_with_more_runs():
     few, many = ishigami(45), ishigami(150)
     np.testing.assert_allclose([[*many.first.values()], [*many.total.values()]], [FIRST, TOTAL], atol=0.015)

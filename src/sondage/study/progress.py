@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from decimal import Decimal
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from sondage.errors import InputError
@@ -94,7 +95,7 @@ class _Shown(Progress):
 
 
 class _Lines(_Shown):
-    """For a log file, where a bar would be noise."""
+    """For a log file, where a bar would be noise, or a notebook that has no widgets to draw one."""
 
     def say(self, text: str, is_routine: bool = False) -> None:
         print(f"[{amount(self.ended)}/{amount(self.budget)}{self.unit}] {text}", file=sys.stderr, flush=True)
@@ -141,7 +142,7 @@ def showing(budget: Decimal, in_seconds: bool, wanted: bool) -> Iterator[Progres
     unit = " s" * in_seconds
     if not wanted:
         yield Progress()
-    elif sys.stderr.isatty() or "ipykernel" in sys.modules:
+    elif sys.stderr.isatty() or ("ipykernel" in sys.modules and find_spec("ipywidgets")):
         bar = _Bar(budget, unit)
         with bar.live:
             try:
