@@ -7,6 +7,10 @@ from typing import Any
 class InWords:
     """Shown as `print` would, and not as a list of fields."""
 
+    def __init_subclass__(cls) -> None:
+        # IPython would prefer a dataclass's own __repr__ to a method that it only inherits.
+        cls._repr_pretty_ = InWords._repr_pretty_  # type: ignore[method-assign]
+
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from IPython.lib.pretty import pretty
 from playwright.sync_api import sync_playwright
 
 import sondage as sd
@@ -240,3 +241,5 @@ def test_notebooks_get_tables_with_text_as_text(awkward):
         assert "<table" in page
         assert "<b>" not in page
         assert NAME in unescape(page)
+    for shown in (study.result(), model.validate()):
+        assert pretty(shown) == str(shown) != repr(shown)

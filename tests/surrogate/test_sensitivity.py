@@ -16,7 +16,7 @@ def ishigami(runs):
 
 def test_fewer_points_give_wider_intervals():
     X = np.random.default_rng(0).random((20, 2))
-    model = sd.fit(X, 2 * X[:, 0] + X[:, 1], pool=sd.GP())
+    model = sd.fit(X, 2 * X[:, 0] + X[:, 1], pool=sd.GP(), inputs={"x1": (0, 1), "x2": (0, 1)})
     (low, high), (least, most) = (model.sensitivity(points=n).total_interval["x1"] for n in (256, 4096))
     assert low < least < 0.8 < most < high
     with pytest.raises(sd.InputError, match="power of 2"):
