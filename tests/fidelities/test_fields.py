@@ -76,6 +76,10 @@ def test_a_few_curves_leave_the_model_unsure(count):
     assert np.mean(abs(prediction.mean - curves(TEST)) <= 3 * prediction.std) > 0.6
 
 
+def test_curves_that_are_all_alike_leave_the_model_unsure():
+    assert (sd.fit(X[:4], np.tile(TIMES, (4, 1))).predict(TEST).std > 1).all()
+
+
 def test_bad_curves_are_refused_by_name():
     Y = curves(X)
     for bad, words in [

@@ -118,6 +118,10 @@ def test_a_large_upper_level_is_summed(monkeypatch, tmp_path):
     assert model.validate().q2 > 0.95
 
 
+def test_the_cheapest_level_is_sampled_and_says_how_well():
+    assert sd.fit(X, Y, fidelity=LEVELS, pool=sd.GP(), hyperparameters="mcmc").diagnostics["matern52"]["r_hat"] < 1.2
+
+
 def test_names_in_a_table_and_a_level_with_no_result():
     table = pd.DataFrame(X, columns=["a", "b"]).assign(y=Y, mesh=np.where(LEVELS, "Fine", "coarse "))
     order = ["coarse", "medium", "fine"]

@@ -14,12 +14,11 @@ FOLDS = 5
 ROUNDING = 1e-13
 
 
-def directions(deviations: Array, count: int) -> tuple[Array, Array]:
-    """The leading principal directions, (count or fewer, k), and the share of the variance that each leaves."""
+def directions(deviations: Array, count: int) -> Array:
+    """The leading principal directions, (count or fewer, k)."""
     _, strengths, found = np.linalg.svd(deviations, full_matrices=False)
     left = np.cumsum(strengths[::-1] ** 2)[::-1] / max(float(strengths @ strengths), 1e-300)
-    kept = min(max(int((left > LEFT_OUT).sum()), 1), count)
-    return found[:kept], left
+    return np.asarray(found[: min(max(int((left > LEFT_OUT).sum()), 1), count)])
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Basis:
         scales = np.sqrt((deviations**2).mean(axis=0))
         scales *= scales > ROUNDING * abs(Y).max(axis=0)
         basis = Basis(centres, scales, np.empty((0, len(scales))), 0 * scales)
-        return replace(basis, patterns=directions(basis.standard(Y, levels), MOST_PATTERNS)[0])
+        return replace(basis, patterns=directions(basis.standard(Y, levels), MOST_PATTERNS))
 
     def standard(self, Y: Array, levels: Indices) -> Array:
         return np.asarray((Y - self.centres[levels]) / np.where(self.scales > 0, self.scales, np.inf))
@@ -51,9 +50,10 @@ class Basis:
 
     def cut(self, count: int, Y: Array, levels: Indices) -> "Basis":
         """The leading patterns. What they miss is measured on runs that had no part in choosing them."""
-        missed, folds = self.missed(count, Y, levels), np.arange(len(self.centres))
-        by_level = [(missed[levels == level] ** 2).mean(axis=0) for level in folds if (levels == level).sum() > 1]
-        leftover = np.max(by_level, axis=0) if by_level else self.centres[-1] ** 2
+        missed, repeated = self.missed(count, Y, levels), np.flatnonzero(np.bincount(levels) > 1)
+        by_level = [(missed[levels == level] ** 2).mean(axis=0) for level in repeated]
+        # Curves that are all alike say nothing of how much they may differ, so their size stands in.
+        leftover = np.max(by_level, axis=0) if self.scales.any() else 0 * self.scales + (np.mean(Y**2) or 1.0)
         return replace(self, patterns=self.patterns[:count], leftover=leftover)
 
     def missed(self, count: int, Y: Array, levels: Indices) -> Array:
@@ -66,7 +66,7 @@ class Basis:
             # A held run must not reach the others through their centre.
             for level in np.unique(levels[~held]):
                 others[levels == level] -= standard[(levels == level) & ~held].mean(axis=0)
-            patterns = directions(others[~held], count)[0] if (~held).any() and sizes.max() > 1 else standard[:0]
+            patterns = directions(others[~held], count) if (~held).any() and sizes.max() > 1 else standard[:0]
             missed[held] = others[held] - others[held] @ patterns.T @ patterns
         return missed * self.scales
 

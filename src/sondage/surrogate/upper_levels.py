@@ -185,7 +185,7 @@ def upper_pool(
         title = "alone: " * is_default
         members += [Summed(title + part.name, part, 0.0, level.footing, level.data) for part in blend.parts]
         found = np.append(found, weight * blend.weights)
-    ladder = Ladder(members, found, level.data, below=below, footing=level.footing, gap=gap)
+    ladder = Ladder(members, found, level.data, below.findings, below=below, footing=level.footing, gap=gap)
     if not is_default:
         return ladder.keeping(np.flatnonzero(found)), level.kept
     totals = {name: found[group].sum() for name, group in ladder.groups.items()}
