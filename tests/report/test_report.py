@@ -14,7 +14,6 @@ from playwright.sync_api import sync_playwright
 
 import sondage as sd
 from sondage.report.models import Examined, add_trust
-from sondage.report.notebook import as_html
 from sondage.report.parts import Report, Table, without_folders
 from tests.cli.table_commands import refusal, sondage
 
@@ -237,7 +236,7 @@ def test_a_table_keeps_apart_what_differs(offset, changes):
 def test_notebooks_get_tables_with_text_as_text(awkward):
     study, _ = awkward
     model = study.model()
-    for page in (as_html(study), model._repr_html_(), model.sensitivity(points=256)._repr_html_()):
+    for page in (study._repr_html_(), model._repr_html_(), model.sensitivity(points=256)._repr_html_()):
         assert "<table" in page
         assert "<b>" not in page
         assert NAME in unescape(page)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sondage import limits
+from sondage.display import Tabled
 from sondage.errors import InputError
 from sondage.goals import goal_from
 from sondage.names import listing, match
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from sondage.tables.reading import Source
 
 
-class Study:
+class Study(Tabled):
     """A campaign of expensive runs towards a goal.
 
     inputs: by name: (low, high), a list of options, sd.Real, sd.Integer, a law such as sd.Normal, or a field's
