@@ -113,7 +113,7 @@ def accuracy(options):
     report("Several fidelities", measure("ladders", on_ladder, LADDERS, methods, options, 5))
     frame = measure("ladders", on_ladder, ["nonlinear sine"], ["sondage", "Emukit nonlinear"], options, 5)
     show("The nonlinear pair: error (median over seeds)", by_method(frame, "error"))
-    report("Other ladders", measure("ladders", on_ladder, OTHER_LADDERS, methods, options, 5))
+    report("Other ladders", measure("ladders", on_ladder, OTHER_LADDERS, methods, options, 2))
     report("Not nested", measure("apart", partial(on_ladder, nested=False), LADDERS, ["sondage", TOP_ONLY], options, 5))
     frame = measure("misled", misled, LADDERS, [TOP_ONLY, "sondage, with noise", "sondage, unrelated"], options)
     error = by_method(frame, "error")

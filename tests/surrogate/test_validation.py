@@ -35,3 +35,9 @@ def test_no_figures_are_made_up():
     equal = sd.fit(design(6), np.ones(6)).validate()
     assert np.isnan(equal.q2)
     assert "All results are equal" in str(equal)
+
+
+def test_pure_noise_is_never_said_to_be_explained():
+    for seed in range(8):
+        figures = sd.fit(design(12, 3, seed), np.random.default_rng(seed).standard_normal(12)).validate()
+        assert "better than the mean" in str(figures)

@@ -17,7 +17,7 @@ from sondage.names import listing
 from sondage.plots.curves import line_of
 from sondage.plots.sections import At, by_influence, middle, varied
 from sondage.plots.steps import error_and_gain
-from sondage.plots.validation import MOST_BARS, SAMPLED_RUNS, can_be_checked, held_out
+from sondage.plots.validation import MOST_BARS, SAMPLED_RUNS, can_be_checked
 from sondage.report import tables
 from sondage.report.parts import HALF, SMALL, WIDE, Picture, Report, Section, picture
 from sondage.space import Region
@@ -26,12 +26,9 @@ from sondage.surrogate.fields import FieldSurrogate
 from sondage.surrogate.large import is_large
 from sondage.surrogate.model import Surrogate
 from sondage.surrogate.sensitivity import Sensitivity
-from sondage.surrogate.validation import VERDICTS, Validation
+from sondage.surrogate.validation import USELESS_Q2, Validation
 
 MOST_OUTPUTS, MOST_SLICES, MOST_FIELD_COLUMNS = 4, 12, 12
-USELESS_Q2 = VERDICTS[-2][0]
-# On a few runs, pure noise can reach this Q², since the model's settings have seen every run.
-LUCKY_Q2 = 0.6
 # Error bars are called too narrow if honest ones would hold so few runs less often than this.
 UNLIKELY = 0.01
 # Points for Sobol indices, and the most rows × inputs × outputs for which so many are afforded.
@@ -49,16 +46,9 @@ class Examined:
     def check(self) -> Validation:
         return self.model.validate()
 
-    @cached_property
-    def may_be_luck(self) -> bool:
-        """Whether Q² is modest, and the model's own error bars claim no gain on the mean."""
-        if not USELESS_Q2 <= self.check.q2 < LUCKY_Q2:
-            return False
-        return bool(held_out(self.model).variance.mean() > self.check.observed.var())
-
     @property
     def is_useful(self) -> bool:
-        return self.check.q2 >= USELESS_Q2 and not self.may_be_luck
+        return self.check.q2 >= USELESS_Q2 and not self.check.may_be_luck
 
     @cached_property
     def indices(self) -> Sensitivity | str:
@@ -164,7 +154,7 @@ def add_trust(report: Report, checks: Mapping[str, Validation], examined: Sequen
             f"The model of {listing(useless)} predicts no better than the mean of the results. Do not rely on the "
             "answer or the figures below. There may be too few runs, much noise, or an input missing."
         )
-    if lucky := [each.model.output for each in examined if each.model.output in checks and each.may_be_luck]:
+    if lucky := [each.model.output for each in examined if each.model.output in checks and each.check.may_be_luck]:
         report.warnings.append(
             f"The model of {listing(lucky)} may predict no better than the mean of the results: pure noise can score "
             "as well by chance, and its error bars are wider than the results' spread. Do not rely on it yet."

@@ -184,7 +184,13 @@ class FieldSurrogate:
         )
         # The leading pattern speaks for the fidelities, in its own units.
         helps = self.models[0].validate().fidelities if self.basis else {}
-        return replace(whole_figures, members=dict(zip(self.outputs, each, strict=True)), fidelities=helps, groups=[])
+        return replace(
+            whole_figures,
+            members=dict(zip(self.outputs, each, strict=True)),
+            fidelities=helps,
+            groups=[],
+            may_be_luck=all(figures.may_be_luck for figures in each),
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as JSON, for `sd.load`."""

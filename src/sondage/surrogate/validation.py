@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 FEWEST_SITES = 3
 # Rows are in random order, so this many stand for a larger model.
 MOST_ROWS = 10_000
+USELESS_Q2 = 0.1
+# On a few runs, pure noise can reach this Q², since the model's settings have seen every run.
+LUCKY_Q2 = 0.6
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Validation(InWords):
     members: dict[str, "Validation"] = field(default_factory=dict, repr=False)
     fidelities: Mapping[int | str, "Help"] = field(default_factory=dict, repr=False)  # for each cheaper one
     groups: list[list[str]] = field(default_factory=list, repr=False)  # of inputs that interact, if a member found any
-
+    may_be_luck: bool = field(default=False, repr=False)  # Q² is modest, and the error bars claim no gain on the mean
     unchecked: int = field(default=0, repr=False)  # runs of a large model that were not left out in turn
 
     @staticmethod
@@ -43,7 +46,9 @@ class Validation(InWords):
         """`unseen` is a squared error that these runs cannot show."""
         squared = float(np.mean((held_out.mean - y) ** 2)) + unseen
         q2 = 1 - squared / float(y.var()) if np.ptp(y) else np.nan
-        return Validation(q2, squared**0.5, float(np.mean(abs(held_out.cdf(y) - 0.5) <= 0.475)), y, held_out.mean)
+        coverage = float(np.mean(abs(held_out.cdf(y) - 0.5) <= 0.475))
+        lucky = bool(USELESS_Q2 <= q2 < LUCKY_Q2 and held_out.variance.mean() > y.var())
+        return Validation(q2, squared**0.5, coverage, y, held_out.mean, may_be_luck=lucky)
 
     def __str__(self) -> str:
         groups = "; ".join(", ".join(group) for group in self.groups)
@@ -61,6 +66,7 @@ class Validation(InWords):
         if np.isnan(self.q2):
             return f"{figures}. All results are equal, so the model knows nothing of how they vary."
         verdict = next(words for least, words in VERDICTS if self.q2 >= least)
+        verdict = "may only seem to predict better than the mean of the results" if self.may_be_luck else verdict
         return f"{figures}, Q² {self.q2:.4f}. The model {verdict}."
 
 
@@ -68,7 +74,7 @@ VERDICTS = (
     (0.99, "predicts these runs closely"),
     (0.9, "predicts these runs well"),
     (0.5, "has the main trends, but not the detail"),
-    (0.1, "explains little of the variation"),
+    (USELESS_Q2, "explains little of the variation"),
     (-np.inf, "predicts no better than the mean of the results"),
 )
 
