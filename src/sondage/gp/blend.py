@@ -114,14 +114,17 @@ class Blend(BlendedSource[Member]):
     def gradients(self, X: Array) -> tuple[Array, Array]:
         return differenced(self.at, X, self.data.categorical)
 
-    @cached_property
-    def _held_out(self) -> tuple[Array, Array, Array]:
-        means, variances, _ = zip(*(part.held_out() for part in self.parts), strict=True)
-        noise = self.noise(self.data.X, self.link.latent(self.data.y), self.data.noise)
-        return *self._moments(means, variances)[2:], noise
+    def _held_out(self, count: int | None) -> tuple[Array, Array, Array]:
+        head, each = self.data.take(slice(count)), (part.held_out(count) for part in self.parts)
+        means, variances = zip(*((mean[:count], variance[:count]) for mean, variance, _ in each), strict=True)
+        return *self._moments(means, variances)[2:], self.noise(head.X, self.link.latent(head.y), head.noise)
 
-    def held_out(self) -> tuple[Array, Array, Array]:
-        return self._held_out
+    @cached_property
+    def _all_held_out(self) -> tuple[Array, Array, Array]:
+        return self._held_out(None)
+
+    def held_out(self, count: int | None = None) -> tuple[Array, Array, Array]:
+        return self._all_held_out if count is None or count >= len(self.data) else self._held_out(count)
 
     def condition(self, more: Data) -> Self:
         """The weights stay as they are."""

@@ -98,8 +98,11 @@ class Calibrated:
         by_variance = self.widening * (1 - (variance / self.variance_cap) ** 2) * by_variance
         return by_mean / (1 + beyond) - 0.5 * bend * (1 - np.tanh(0.5 * variance) ** 2) * by_variance, by_variance
 
-    def held_out(self) -> tuple[Array, Array, Array]:
-        mean, variance, noise = self.plain.held_out()
+    def held_out(self, count: int | None = None) -> tuple[Array, Array, Array]:
+        return self.widened(*self.plain.held_out(count))
+
+    def widened(self, mean: Array, variance: Array, noise: Array) -> tuple[Array, Array, Array]:
+        """From the plain member's held-out predictions."""
         return *self._moments(mean, variance), self.noise_widening * noise
 
     def condition(self, more: Data) -> Self:

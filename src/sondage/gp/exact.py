@@ -116,7 +116,7 @@ class ExactGP:
         alpha = np.broadcast_to(solution.alpha, by_explained.shape)
         return pull(alpha, solution.coefficients[None]), 2 * self.scale * by_variance
 
-    def held_out(self) -> tuple[Array, Array, Array]:
+    def held_out(self, count: int | None = None) -> tuple[Array, Array, Array]:
         error, variance = self.solution.held_out(self.data.neighbourhoods[self.sites.first])
         noise = self.noise(self.data.X, self.link.latent(self.data.y), self.data.noise)
         variance = np.maximum(self.scale * variance - self.sites.nuggets(noise), 0.01 * self.rounding)

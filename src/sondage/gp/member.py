@@ -110,8 +110,11 @@ class Member(Protocol):
     def gradients(self, X: Array) -> tuple[Array, Array]:
         """(m, d) derivatives of the mean and of the variance."""
 
-    def held_out(self) -> tuple[Array, Array, Array]:
-        """Each row's mean and variance, predicted without any row of its neighbourhood, and its noise variance."""
+    def held_out(self, count: int | None = None) -> tuple[Array, Array, Array]:
+        """Each row's mean and variance, predicted without any row of its neighbourhood, and its noise variance.
+
+        With a `count`, a member that pays for each row may stop after so many.
+        """
 
     def condition(self, more: Data) -> Self:
         """The member that has also seen `more`, with the same hyperparameters."""

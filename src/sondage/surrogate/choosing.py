@@ -68,14 +68,15 @@ def chosen_pool(
         estimates, memory = selection.own_pool(able or own, data, memory)
         pool = weighed(estimates, recipe.rule, results, probes)
     elif large.is_large(data):
-        return large.large_pool(data, memory, recipe.rule)
+        pool, memory = large.large_pool(data, memory, recipe.rule)
+        return with_groups(pool, large.specs_of(memory), space), memory
     else:
         estimates, searched = selection.default_pool(data, memory)
         pool = weights.pruned(weighed(estimates, recipe.rule, results, probes), MOST_SAMPLED if mcmc else None)
         remembered = selection.ranked(estimates)[:3] + [e for e in estimates if e.spec.label in pool.groups]
         memory = selection.memory_of(remembered, searched)
     by_name = {each.spec.label: each for each in estimates}
-    return with_groups(with_draws(pool, by_name, recipe, rng), by_name, space), memory
+    return with_groups(with_draws(pool, by_name, recipe, rng), [each.spec for each in estimates], space), memory
 
 
 def with_draws(pool: Pool, estimates: dict[str, Fitted], recipe: Recipe, rng: np.random.Generator) -> Pool:
@@ -97,10 +98,11 @@ def with_draws(pool: Pool, estimates: dict[str, Fitted], recipe: Recipe, rng: np
     return Pool(members, np.array(shares), pool.data, {"diagnostics": diagnostics}) if diagnostics else pool
 
 
-def with_groups(pool: Pool, estimates: dict[str, Fitted], space: Space) -> Pool:
+def with_groups(pool: Pool, specs: Sequence[GP], space: Space) -> Pool:
     """Notes the groups of inputs of the weightiest member that has any, unless it hardly counts."""
+    by_name = {spec.label: spec for spec in specs}
     for name, own in sorted(pool.groups.items(), key=lambda item: -pool.weights[item[1]].sum()):
-        if (groups := groups_of(estimates[name].spec, len(space))) and pool.weights[own].sum() > 0.1:
+        if (groups := groups_of(by_name[name], len(space))) and pool.weights[own].sum() > 0.1:
             return replace(pool, findings={**pool.findings, "groups": [[space.names[i] for i in g] for g in groups]})
     return pool
 

@@ -28,7 +28,7 @@ from sondage.gp.spec import GP
 from sondage.surrogate import selection, weights
 from sondage.surrogate.dense_selection import approximated, default_choice, finalists
 from sondage.surrogate.mixture import Mixture
-from sondage.surrogate.pool import Pool, held_out_measurements, widened
+from sondage.surrogate.pool import Pool, held_out_measurements
 
 MOST_EXACT_SITES = 4_000
 ROWS_FOR_REFINING, ROWS_FOR_WEIGHING, ROWS_FOR_A_TRIAL = 1_200, 1_000, 8_000
@@ -105,7 +105,7 @@ class Checked:
         return replace(self.around, widening=factor**share if factor < 1 else 1 + (factor - 1) / max(share, 0.3))
 
     def measurements(self, member: Calibrated) -> tuple[Array, Array]:
-        mean, variance, noise = widened(member, *self.moments)
+        mean, variance, noise = member.widened(*self.moments)
         return mean, variance + noise
 
 
@@ -165,6 +165,10 @@ def recalled(known: dict[str, Any], data: Data) -> Calibrated:
     member = rebuilt(GP(**known["spec"]), known["hyperparameters"], known["variance"], data, known["points"])
     widening, noise_widening = known["widenings"]
     return replace(Calibrated.around(member.posterior(data), data, widening), noise_widening=noise_widening)
+
+
+def specs_of(memory: dict[str, Any]) -> list[GP]:
+    return [GP(**known["spec"]) for known in memory["large"]["members"]]
 
 
 def note(members: Sequence[Calibrated], data: Data) -> str:

@@ -9,9 +9,7 @@ from scipy.special import softmax
 
 from sondage.arrays import Array, Indices, blocks
 from sondage.errors import InputError
-from sondage.gp.approximate.base import Approximate, Updated
 from sondage.gp.approximate.sizes import MAX_EXACT_SITES, refuse_exact
-from sondage.gp.calibrated import Calibrated
 from sondage.gp.linalg import square_root
 from sondage.gp.links import Link
 from sondage.gp.member import Data, Member, View
@@ -185,19 +183,8 @@ def joint_draws(
     return draws
 
 
-def widened(member: Calibrated, mean: Array, variance: Array, noise: Array) -> tuple[Array, Array, Array]:
-    """What the member makes of its plain one's held-out predictions."""
-    return *member._moments(mean, variance), member.noise_widening * noise
-
-
 def held_out_measurements(member: Member, count: int | None = None) -> tuple[Array, Array]:
-    """Approximate members pay for each row, so they are asked for no more than `count`."""
-    plain = member.plain if isinstance(member, Calibrated) else member
-    if isinstance(plain, Approximate | Updated):
-        moments = plain.held_out(count)
-        mean, variance, noise = widened(member, *moments) if isinstance(member, Calibrated) else moments
-    else:
-        mean, variance, noise = member.held_out()
+    mean, variance, noise = member.held_out(count)
     return mean[:count], (variance + noise)[:count]
 
 

@@ -169,7 +169,7 @@ class Linked:
     def gradients(self, X: Array) -> tuple[Array, Array]:
         return differenced(self.at, X, self.data.categorical)
 
-    def held_out(self) -> tuple[Array, Array, Array]:
+    def held_out(self, count: int | None = None) -> tuple[Array, Array, Array]:
         """A cheap run at the same inputs is left out too, since new points have none."""
         data, runs, lower, slopes = self.data, self._runs, self.footing.blend, self._slopes[0]
         error, variance = self._solved[0].held_out(data.neighbourhoods)

@@ -101,9 +101,12 @@ class Summed:
         lower_mean, lower_variance = self.footing.blend.gradients(X) if slope else (0.0, 0.0)
         return by_mean + slope * lower_mean, by_variance + slope**2 * lower_variance
 
-    def held_out(self) -> tuple[Array, Array, Array]:
-        (mean, variance, noise), left = self.own.held_out(), remainder(self.data, self.footing, self.rho)
-        return (mean + self.link.latent(self.data.y) - self.link.latent(left.y) if self.rho else mean), variance, noise
+    def held_out(self, count: int | None = None) -> tuple[Array, Array, Array]:
+        mean, variance, noise = self.own.held_out(count)
+        if self.rho:
+            head = self.data.take(slice(len(mean)))
+            mean = mean + self.link.latent(head.y) - self.link.latent(remainder(head, self.footing, self.rho).y)
+        return mean, variance, noise
 
     def condition(self, more: Data) -> Self:
         own = self.own.condition(remainder(more, self.footing, self.rho))
