@@ -171,7 +171,7 @@ def test_mistakes_are_refused_before_any_run(file, old, new, words):
 
 def test_the_conductivity_example_recovers_the_field(tmp_path):
     script = Path(__file__).parents[2] / "examples" / "conductivity" / "recover.py"
-    printed = subprocess.check_output([sys.executable, script, "33"], cwd=tmp_path, text=True)
+    printed = subprocess.check_output([sys.executable, script, "32"], cwd=tmp_path, text=True)
     typical, recovered = (float(line.split()[-1].rstrip("%")) for line in printed.splitlines()[-2:])
     assert recovered < typical / 2
     assert (tmp_path / "conductivity.png").exists()

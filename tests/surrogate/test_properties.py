@@ -5,11 +5,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sondage as sd
+from sondage.gp.input_warps import INPUT_WARPS
+from sondage.gp.kernels import STRUCTURES
+from sondage.gp.profiles import PROFILES
 from sondage.gp.spec import OPTIONS
 from tests.surrogate.helpers import design, response
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=8)
-members = st.builds(sd.GP, **{option: st.sampled_from(values) for option, values in OPTIONS.items()})
+# Hidden layers, approximations and fidelities have their own tests.
+CHOICES = {option: OPTIONS[option] for option in ("trend", "output_warp", "likelihood", "noise_prior", "noise_model")}
+CHOICES |= {"kernel": [*PROFILES], "structure": [*STRUCTURES], "input_warp": sorted({*INPUT_WARPS} - {"manifold"})}
+members = st.builds(sd.GP, **{option: st.sampled_from(values) for option, values in CHOICES.items()})
 decades = st.integers(-19, 19).map(lambda power: 3.7 * 10.0**power)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
 from math import inf, nan
 from typing import Any
 
@@ -114,7 +113,7 @@ class GP:
         if self.approximation != "exact" and self.exact_only:
             raise InputError(f"{self.exact_only[0]} needs an exact member. Leave it out, or leave out approximation.")
 
-    @cached_property
+    @property
     def formula(self) -> Formula:
         return parsed(self.kernel)
 

@@ -15,6 +15,7 @@ from sondage.gp.levels.linked import MOST_ROWS_MISSING_A_TWIN, Linked
 from sondage.gp.levels.scales import share_one_sign
 from sondage.gp.levels.summed import Summed, remainder
 from sondage.gp.member import Data, Member
+from sondage.gp.replicates import site_count
 from sondage.gp.spec import GP
 from sondage.surrogate import weights
 from sondage.surrogate.choosing import Memory, Recipe
@@ -149,7 +150,8 @@ class Level:
         blind, self.kept["blind"] = fitted_links(
             [*specs], self.footing, best[0].data, self.memory.get("blind", {}), REFINED
         )
-        chance = min(CHANCE_EVIDENCE, len(self.data) - 2)
+        # Three or four runs can hardly tell, and a cheap model is usually a good one.
+        chance = min(CHANCE_EVIDENCE, 2 * site_count(self.data) - 7)
         return float(expit(1.5 * (best[0].log_evidence - ranked(blind)[0].log_evidence - chance)))
 
     def _summed(self, name: str, link: Linked, spec: GP | None) -> Summed:
@@ -168,6 +170,8 @@ class Level:
             lead = max(member.log_evidence for member in leaning) - alone[0].log_evidence
             share = max(min(float(expit(lead / 1.5)), self.trust), 1e-9)
             found = weights.robust(leaning, data, probes) if len(leaning) > 1 else np.ones(1)
+            # A small share goes to few members, so that pruning leaves it.
+            found **= 1 if share > 0.5 else 4
             return np.append(share * found / found.sum(), 1 - share)
         if rule == "auto":
             return weights.robust(members, data, probes)
