@@ -123,11 +123,13 @@ def accuracy(options):
 
 
 def speed(options):
-    seconds = {}
+    seconds, methods = {}, [each for each in (ONE_MEMBER, "sondage", *LINEAR_PEERS) if options.only in each]
+    for method in methods:
+        fitted(method, *design(*LADDERS["Forrester"], 0), 0)  # so that no import is timed
     for name, (levels, runs) in LADDERS.items():
-        for method in [each for each in (ONE_MEMBER, "sondage", *LINEAR_PEERS) if options.only in each]:
+        for method in methods:
             times = []
-            for seed in range(options.seeds or 3):
+            for seed in range(options.seeds or 1):
                 rows, start = design(levels, runs, seed), time.perf_counter()
                 fitted(method, *rows, seed)
                 times.append(time.perf_counter() - start)
