@@ -25,6 +25,8 @@ from sondage.networks import training
 
 MOST_SITES = 400  # that the layers are learnt from; the member then sees every run
 STARTS, STEPS, RATE = 4, 120, 0.05
+# A peak this far below the best, in log posterior, gets no chain.
+HOPELESS = 15.0
 WARM_UP, DRAWS, MOST_STEPS = 15, 25, 12
 
 
@@ -89,6 +91,12 @@ def layered_estimate(spec: GP, data: Data, known: Hyperparameters | None = None)
         peaks = sorted((improved(likelihood, theta, STEPS) for theta in starts), key=lambda each: each[0])
         if manifold:
             peaks = [improved(likelihood, peaks[0][1], 3 * STEPS)]
+        else:
+            # A start can end on a peak that takes the response for noise. Its chain goes to a better one instead.
+            gentle = start(form, flat.process.hyperparameters)
+            gentle[layers] += 0.1 * (starts[0, layers] - gentle[layers])
+            peaks = sorted([*peaks, improved(likelihood, gentle, STEPS)], key=lambda each: each[0])
+            peaks = ([peak for peak in peaks if peak[0] < peaks[0][0] + HOPELESS] * STARTS)[:STARTS]
     value, theta = peaks[0]
     curvature, count = curvature_at(likelihood, theta)
     evidence = -(value + EVIDENCE_PER_HYPERPARAMETER * count) * len(head) / likelihood.freedom
