@@ -7,10 +7,14 @@ import numpy as np
 from scipy.linalg import blas, lapack, solve_triangular
 
 from sondage.arrays import Array, Indices, blocks
-from sondage.gp.linalg import orthonormalise
+from sondage.gp.linalg import orthonormalise, times
 
 # A trend can explain the data exactly; this stands for what rounding leaves.
 SMALLEST_RESIDUAL = 1e-26
+
+
+def fit_term(residual: float, variance: float, freedom: int) -> float:
+    return 0.5 * (residual / variance + freedom * log(2 * pi * variance))
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Marginal:
         pivots, freedom = upper.diagonal(), len(z) - restricted * terms.shape[1]
         residual = float(pivots[-1] ** 2)
         variance = (residual + SMALLEST_RESIDUAL) / freedom if variance is None else variance
-        value = 0.5 * (residual / variance + freedom * log(2 * pi * variance)) + np.log(factor.diagonal()).sum()
+        value = fit_term(residual, variance, freedom) + np.log(factor.diagonal()).sum()
         value += restricted * np.log(abs(pivots[:-1])).sum()
 
         # W = C⁻¹ − (the trend's part, if restricted) − ααᵀ/σ².
@@ -66,7 +70,7 @@ class Kriging:
 
     def whiten(self, rows: Array, back: bool = False) -> Array:
         """L⁻¹, or with `back` L⁻ᵀ, applied to each row in place."""
-        return np.asarray(blas.dtrmm(1.0, self.whitener, rows.T, lower=True, trans_a=back, overwrite_b=True).T)
+        return times(self.whitener, rows, back)
 
     def at(self, cross: Array, terms: Array) -> tuple[Array, Array, Array]:
         """From points' covariances k with the data, which are overwritten: L⁻¹k, R⁻ᵀf − QᵀL⁻¹k, and the mean."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from threadpoolctl import ThreadpoolController
 
 from sondage.arrays import Array, Indices
@@ -33,6 +33,11 @@ def cholesky(build: Callable[[], Array]) -> tuple[Array, float]:
 
 def invert_factor(factor: Array) -> Array:
     return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
+
+
+def times(lower: Array, rows: Array, back: bool = False) -> Array:
+    """A lower triangle, or with `back` its transpose, applied to each row in place."""
+    return np.asarray(blas.dtrmm(1.0, lower, rows.T, lower=True, trans_a=back, overwrite_b=True).T)
 
 
 def orthonormalise(columns: Array) -> tuple[Array, Array]:

@@ -5,13 +5,12 @@ of the rows is independent of the process, and adds Σ(z − z̄)²/τ to Q, and
 """
 
 from dataclasses import dataclass
-from math import log, pi
 
 import numpy as np
 from scipy.linalg import blas
 
 from sondage.arrays import Array, Indices
-from sondage.gp.kriging import SMALLEST_RESIDUAL, Marginal
+from sondage.gp.kriging import SMALLEST_RESIDUAL, Marginal, fit_term
 from sondage.gp.member import Data
 
 
@@ -84,7 +83,3 @@ class Sites:
         alpha = scatter / nugget + shares * site.alpha[self.labels]
         by_log_nugget = 0.5 * (1 - shares + shares * (pooled * precision)[self.labels] - nugget * alpha**2 / variance)
         return RowDensity(float(value), variance, residual, alpha, W, by_log_nugget)
-
-
-def fit_term(residual: float, variance: float, freedom: int) -> float:
-    return 0.5 * (residual / variance + freedom * log(2 * pi * variance))

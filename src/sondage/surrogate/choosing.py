@@ -27,6 +27,7 @@ from sondage.surrogate.results import Results
 
 RULES = ["auto", "bayes", "evidence", "stacking"]
 HYPERPARAMETERS = ["optimize", "mcmc"]
+PROBES = 128
 DRAWS, FEWEST_DRAWS, MOST_SAMPLED = 16, 4, 3
 HEDGE, STRONG_EVIDENCE, FEW_SITES = 0.2, 7.0, 10
 Weights = str | Sequence[float]
@@ -52,6 +53,10 @@ class Recipe:
         if method == "mcmc" and (approximate := [spec.label for spec in specs or [] if spec.approximation != "exact"]):
             raise InputError(f"MCMC needs exact members, and {approximate[0]!r} is not. Leave out one or the other.")
         return Recipe(specs, chosen, method)
+
+
+def probes_in(space: Space, rng: np.random.Generator) -> Array:
+    return space.draw(rng.random((PROBES, len(space))))
 
 
 def chosen_pool(

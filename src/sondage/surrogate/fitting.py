@@ -11,15 +11,13 @@ from sondage.gp.linalg import suitable_threads
 from sondage.gp.spec import GP
 from sondage.space import Space
 from sondage.space.columns import split
-from sondage.surrogate.choosing import Memory, Recipe, Weights, chosen_pool, resolved
+from sondage.surrogate.choosing import Memory, Recipe, Weights, chosen_pool, probes_in, resolved
 from sondage.surrogate.fidelities import Levels, levels_of
 from sondage.surrogate.model import Surrogate, generator
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.progress import showing_progress
 from sondage.surrogate.results import Results, checked, inferred_space, output_values
 from sondage.surrogate.upper_levels import upper_pool
-
-PROBES = 128
 
 
 def fit(
@@ -88,7 +86,7 @@ def fit_rows(
     """`memory` comes from a fit to fewer of the same runs, and makes this one quicker."""
     by_depth, rng, kept = results_by_depth(space, output, X, y, noise, levels), generator(seed), {}
     recipe = replace(recipe, specs=recipe.specs and [resolved(spec, space) for spec in recipe.specs])
-    probes = space.draw(rng.random((PROBES, len(space))))
+    probes = probes_in(space, rng)
 
     def plain(results: Results, recipe: Recipe, memory: Memory | None) -> tuple[Pool, Memory]:
         return chosen_pool(space, results, recipe, probes, rng, memory)

@@ -6,13 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from sondage.space import Space
-from sondage.surrogate.choosing import Recipe, chosen_pool
+from sondage.surrogate.choosing import Recipe, chosen_pool, probes_in
 from sondage.surrogate.fidelities import Label
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.results import Results
 from sondage.surrogate.validation import FEWEST_SITES, validate
 
-PROBES = 128
 WORTH_NAMING = 1.2
 
 
@@ -38,17 +37,13 @@ class Help:
         return f"({self.runs} runs) {verdict} at fidelity {self.helped}: {figures}."
 
 
-def held_out_rmse(pool: Pool) -> float:
-    return validate(pool).rmse
-
-
 def help_by_level(pool: Pool, space: Space, labels: tuple[Label, ...]) -> dict[Label, Help]:
     found, rng = {}, np.random.default_rng(0)
     for cheap, dear in pairwise(reversed(pool.depths)):
         upper, errors = pool.level(dear), (np.nan, np.nan)
         if upper.data.neighbourhoods.max() + 1 >= FEWEST_SITES:
-            results, probes = Results(upper.data, np.arange(len(upper.data)), 0), rng.random((PROBES, len(space)))
-            alone = chosen_pool(space, results, Recipe.of(), space.draw(probes), rng, None)[0]
-            errors = held_out_rmse(upper), held_out_rmse(alone)
+            results, probes = Results(upper.data, np.arange(len(upper.data)), 0), probes_in(space, rng)
+            alone = chosen_pool(space, results, Recipe.of(), probes, rng, None)[0]
+            errors = validate(upper).rmse, validate(alone).rmse
         found[labels[-1 - cheap]] = Help(len(pool.level(cheap).data), labels[-1 - dear], *errors)
     return found

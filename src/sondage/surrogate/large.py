@@ -193,11 +193,7 @@ def large_pool(data: Data, memory: dict[str, Any] | None, rule: object = "auto")
         )
     last = (memory or {}).get("large")
     logarithmic = last and any(known["spec"]["output_warp"] == "log" for known in last["members"])
-    if (
-        last
-        and last["searched"] <= len(data) < selection.GROWTH_BETWEEN_SEARCHES * last["searched"]
-        and (keeps_one_sign(data.y) or not logarithmic)
-    ):
+    if last and selection.is_recent(last, data) and (keeps_one_sign(data.y) or not logarithmic):
         members, shares = [recalled(known, data) for known in last["members"]], np.array(last["weights"])
     else:
         members, shares = searched_afresh(data)

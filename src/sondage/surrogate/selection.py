@@ -9,12 +9,12 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from sondage.gp.fitting import FEWEST_SITES, Estimate, estimate
 from sondage.gp.kinds import Fitted, fitted
 from sondage.gp.likelihood import NUGGET
-from sondage.gp.member import Data
+from sondage.gp.member import Data, Member
 from sondage.gp.output_warps import keeps_one_sign
 from sondage.gp.process import Hyperparameters
 from sondage.gp.replicates import leading, site_count
@@ -31,6 +31,7 @@ ROUNDS = ((450, 6), (1500, 3))
 MOST_ROTATED_INPUTS = 12
 GROWTH_BETWEEN_SEARCHES = 1.12
 
+Scored = TypeVar("Scored", bound=Fitted | Member)
 Known = list[tuple[GP, Hyperparameters]]
 
 
@@ -69,7 +70,7 @@ def inheritance(parent: Estimate, child: GP) -> Hyperparameters:
     return known
 
 
-def ranked(estimates: Sequence[Estimate]) -> list[Estimate]:
+def ranked(estimates: Sequence[Scored]) -> list[Scored]:
     return sorted(estimates, key=lambda each: -each.log_evidence)
 
 

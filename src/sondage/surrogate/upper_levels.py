@@ -22,10 +22,10 @@ from sondage.surrogate.choosing import Memory, Recipe
 from sondage.surrogate.ladder import Ladder, footing_of
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.results import Results
+from sondage.surrogate.selection import is_recent, ranked
 
 SEARCH_ROWS, REFINED_ROWS, MOST_LINKED_ROWS = 100, 400, 2000
 REFINED = 3
-GROWTH_BETWEEN_SEARCHES = 1.12
 MOST_MEMBERS, NEGLIGIBLE = 7, 0.03
 # One or two runs cannot show that a cheap model misleads, so it gets the benefit of the doubt.
 ALONE_UNTESTED = 0.05
@@ -73,17 +73,13 @@ def as_link(spec: GP, is_large: bool) -> GP:
     return replace(link, name=spec.label, coupling=spec.coupling, scheme=spec.scheme)
 
 
-def ranked(members: list[Linked]) -> list[Linked]:
-    return sorted(members, key=lambda member: -member.log_evidence)
-
-
 def fitted_links(
     specs: list[GP], footing: Footing, data: Data, memory: Memory, kept: int
 ) -> tuple[list[Linked], Memory]:
     """Searches on the leading rows. If there are more, the best `kept` members go on to them."""
     known = {name: (np.array(theta), slope) for name, (theta, slope) in memory.get("members", {}).items()}
     searched, remembered = memory.get("searched", 0), [spec for spec in specs if spec.label in known]
-    if remembered and searched <= len(data) < GROWTH_BETWEEN_SEARCHES * searched:
+    if remembered and is_recent(memory, data):
         found = [linked(spec, footing, data.take(slice(REFINED_ROWS)), known[spec.label]) for spec in remembered]
     else:
         searched, found = len(data), [linked(spec, footing, data.take(slice(SEARCH_ROWS))) for spec in specs]

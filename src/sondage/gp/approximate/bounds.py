@@ -13,15 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from sondage.arrays import Array, blocks
-from sondage.gp.approximate.inducing import Basis, Inducing, Rows, Weights, default_points, negligible, placed, times
+from sondage.gp.approximate.inducing import Basis, Inducing, Rows, Weights, default_points, negligible, placed
 from sondage.gp.approximate.search import Search, Slopes
 from sondage.gp.kernels import diagonal
-from sondage.gp.kriging import SMALLEST_RESIDUAL
+from sondage.gp.kriging import SMALLEST_RESIDUAL, fit_term
 from sondage.gp.likelihood import Evaluation
+from sondage.gp.linalg import times
 from sondage.gp.member import Data
 from sondage.gp.pairs import Between
 from sondage.gp.process import GAPS_PER_BLOCK, PAIRS_PER_BLOCK, Hyperparameters, Process
-from sondage.gp.replicates import fit_term
 from sondage.gp.spec import GP
 
 SEARCH_POINTS = 400

@@ -17,7 +17,7 @@ from sondage.gp.approximate.base import LEAST_SHARE, Approximate, without_own_ro
 from sondage.gp.approximate.progress import report, tracked
 from sondage.gp.approximate.sizes import refuse_points
 from sondage.gp.likelihood import SMALLEST_NUGGET
-from sondage.gp.linalg import cholesky, independent_rows, invert_factor
+from sondage.gp.linalg import cholesky, independent_rows, invert_factor, times
 from sondage.gp.member import Data
 from sondage.gp.process import Process
 from sondage.gp.replicates import Sites
@@ -47,11 +47,6 @@ def negligible(process: Process, data: Data) -> float:
 def default_points(process: Process, data: Data, most: int = DEFAULT_POINTS) -> Array:
     points = process.spec.points
     return placed(process, data, points) if points else placed(process, data, most, negligible(process, data))
-
-
-def times(lower: Array, rows: Array, back: bool = False) -> Array:
-    """A lower triangle, or with `back` its transpose, applied to each row in place."""
-    return np.asarray(blas.dtrmm(1.0, lower, rows.T, lower=True, trans_a=back, overwrite_b=True).T)
 
 
 @dataclass(frozen=True)

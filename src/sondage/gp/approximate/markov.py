@@ -18,10 +18,10 @@ from sondage.gp.approximate.lattice import Lattice, factorised, log_determinant
 from sondage.gp.approximate.progress import tracked
 from sondage.gp.approximate.search import Search, log_jacobian
 from sondage.gp.approximate.sizes import refuse_points
-from sondage.gp.kriging import SMALLEST_RESIDUAL
+from sondage.gp.kriging import SMALLEST_RESIDUAL, fit_term
 from sondage.gp.member import Data
 from sondage.gp.process import Process
-from sondage.gp.replicates import fit_term, site_count
+from sondage.gp.replicates import site_count
 from sondage.gp.spec import GP
 
 SMOOTHNESS = {"matern52": 2.5, "matern32": 1.5, "matern12": 0.5}

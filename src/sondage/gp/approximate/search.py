@@ -10,7 +10,13 @@ import numpy as np
 from sondage.arrays import Array
 from sondage.gp.approximate.progress import report
 from sondage.gp.descent import descend, guessed_curvature
-from sondage.gp.fitting import EVIDENCE_PER_HYPERPARAMETER, FEWEST_SITES, MOST_SEARCH_ROWS, estimate, start
+from sondage.gp.fitting import (
+    EVIDENCE_PER_HYPERPARAMETER,
+    MOST_SEARCH_ROWS,
+    estimate,
+    says_nothing,
+    start,
+)
 from sondage.gp.likelihood import SMALLEST_NUGGET, Evaluation, Form
 from sondage.gp.member import Data
 from sondage.gp.priors import Prior
@@ -44,7 +50,7 @@ class Search:
     def __init__(self, spec: GP, data: Data, known: Hyperparameters | None = None) -> None:
         self.form, self.data, self.trend = Form(spec, data), data, Trend.supported(spec.trend, data)
         self.restricted = spec.likelihood == "restricted"
-        self.is_blind = site_count(data) < FEWEST_SITES or np.ptp(data.y) == 0
+        self.is_blind = says_nothing(data)
         if known is None:
             report("Choosing a start", 0)
             known = estimate(spec, data.take(slice(ROWS_FOR_A_START))).process.hyperparameters

@@ -21,10 +21,10 @@ from sondage.gp.approximate.search import INPUT_WARP, KERNEL, OUTPUT_WARP, Searc
 from sondage.gp.approximate.vecchia import DEFAULT_NEIGHBOURS, Vecchia
 from sondage.gp.fitting import SMOOTHING, start
 from sondage.gp.kernels import is_uneven
-from sondage.gp.kriging import SMALLEST_RESIDUAL
+from sondage.gp.kriging import SMALLEST_RESIDUAL, fit_term
 from sondage.gp.likelihood import NUGGET
 from sondage.gp.member import Data
-from sondage.gp.replicates import fit_term, site_count
+from sondage.gp.replicates import site_count
 from sondage.gp.spec import GP
 
 MOST_SCATTERED_INPUTS, MOST_GRIDDED_INPUTS = 3, 6
