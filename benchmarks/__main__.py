@@ -12,6 +12,8 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREA
 PARTS = {
     "suite": "accuracy.suite",
     "others": "accuracy.others",
+    "fresh": "fresh.tuning",
+    "held-out": "fresh.held_out",
     "tables": "accuracy.tables",
     "speed": "speed.main",
     "reliability": "reliability.main",

@@ -6,10 +6,11 @@ import numpy as np
 
 import sondage as sd
 from benchmarks import datasets, peers
+from benchmarks.fresh_functions import HELD_OUT, TUNING
 from benchmarks.functions import OTHERS, SUITE
 from benchmarks.trials import by_method, geometric_mean, measure, show, study_of, table_of
 
-FUNCTIONS = SUITE | OTHERS
+FUNCTIONS = SUITE | OTHERS | TUNING | HELD_OUT
 RUNS_PER_INPUT = 10
 OWN_DESIGN, AT_RANDOM = "sondage, own design", "sondage, at random"
 
@@ -26,9 +27,9 @@ def score(predict, X, truth, noise=False):
     return {"error": float(error), "coverage": float(np.mean((low <= truth) & (truth <= high)))}
 
 
-def on_function(name, method, seed):
+def on_function(name, method, seed, runs_per_input=RUNS_PER_INPUT):
     function = FUNCTIONS[name]
-    runs = RUNS_PER_INPUT * function.dimension
+    runs = runs_per_input * function.dimension
     if method == OWN_DESIGN:
         study, simulate = study_of(function, sd.Learn("y"), seed)
         study.run(simulate, budget=runs, progress=False)
