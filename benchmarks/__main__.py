@@ -40,6 +40,7 @@ PARTS = {
     "calibration": "inverse.calibration",
     "field": "inverse.field",
     "usability": "usability.main",
+    "waiting": "waiting.main",
 }
 NEED_DATA = {"tables", "top-designs", "matter-power", "splits", "power-plant"}
 
