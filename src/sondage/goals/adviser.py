@@ -44,6 +44,7 @@ class History:
     done: Sequence[Observation] = ()
     failed: Sequence[Point] = ()  # runs whose failure says something about their inputs
     lost: Sequence[Point] = ()  # runs given up after faults of the infrastructure, which say nothing
+    noun: str = "run"  # what the ids count, in messages
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,9 @@ class Adviser:
             done, options, results = self.history.done, self.options, self._results(output)
             if not np.isfinite(results).any():
                 raise InputError(f"No run has a result for {output!r} yet. Make or add some runs first.")
-            points = replace(split([run.inputs for run in done]), index=[run.id for run in done], noun="run")
+            points = replace(
+                split([run.inputs for run in done]), index=[run.id for run in done], noun=self.history.noun
+            )
             noise = options.noise.get(output) if isinstance(options.noise, Mapping) else options.noise
             levels = Levels(tuple(self.costs), self._done.levels) if self.costs else None
             recipe, known = Recipe.of(options.pool, options.weights, options.hyperparameters), self.memory.get(output)
