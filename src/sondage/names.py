@@ -1,7 +1,8 @@
-"""Matching the names that users type to the names that exist."""
+"""Matching the names that users type to the names that exist, and wording that messages share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from sondage.errors import InputError
 
@@ -15,6 +16,24 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     """Items joined by commas, cut short so that a message stays readable."""
     words = [str(item) for item in items]
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def printable(text: str) -> str:
+    """A program's words, without the codes that would steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+@contextmanager
+def naming(where: object) -> Iterator[None]:
+    """Bad input met in this block is said to lie there, if anywhere is given."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}" if where else str(error)) from None
 
 
 def unknown(name: object, known: Iterable[str], what: str) -> InputError:

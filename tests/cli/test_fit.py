@@ -7,6 +7,7 @@ import pytest
 
 import sondage as sd
 from tests.cli.table_commands import DATA, needs_data, refusal, saved, smooth_runs, sondage
+from tests.study.helpers import on_disk
 
 
 def fitted(path, *words):
@@ -71,7 +72,7 @@ def test_results_in_a_second_file_without_headers(tmp_path):
 def test_a_doubtful_decimal_mark_is_asked_for(tmp_path):
     path = tmp_path / "runs.csv"
     path.write_text("a;y\n1,250;3\n2,500;4\n")
-    assert "--decimal ," in refusal("fit", path, "--output", "y")
+    assert "--decimal" in refusal("fit", path, "--output", "y")
     result = fitted(path, "--decimal", ",")
     assert result["inputs"]["a"]["high"] == 2.5
     assert result["validation"]["q2"] is None
@@ -82,7 +83,7 @@ def test_a_doubtful_decimal_mark_is_asked_for(tmp_path):
     ("cells", "words", "expected"),
     [
         ({"a": "0.4x"}, [], "Line 6, column 'a': '0.4x' is not a number"),
-        ({"a": "0.4x"}, ["--inputs", "a"], "name it with --category"),
+        ({"a": "0.4x"}, ["--inputs", "a"], "with --category"),
         ({"b": None}, [], "'b' is blank in line 6"),
         ({"y": "failed"}, [], "Line 6, column 'y': 'failed'"),
         ({"y": -9999}, [], "-9999 in line 6"),
@@ -110,6 +111,15 @@ def test_other_refusals(tmp_path):
     assert "No row has a result for 'z'" in refusal("fit", path, "--output", "z")
     assert "Cannot read" in refusal("fit", tmp_path / "none.csv", "--output", "y")
     assert path.read_text() == before
+
+
+def test_a_table_is_not_replaced_through_a_path_with_a_tilde(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    path = saved(smooth_runs(), tmp_path)
+    assert "would replace" in refusal("suggest", "~/runs.csv", "--output", "y", f"--out={path}")
+    folder = on_disk(tmp_path / "lab")
+    assert "would be overwritten" in refusal("ask", folder, "--sheet=~/runs.csv")
 
 
 def test_help_imports_nothing_heavy():

@@ -6,7 +6,7 @@ from scipy import stats
 
 import sondage as sd
 from sondage.space import Space
-from sondage.space.inputs import Constant, Decades
+from sondage.space.inference import Constant, Decades
 from tests.gp.textbook import differences
 
 EVEN = (np.arange(840) + 0.5)[:, None] / 840

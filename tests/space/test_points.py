@@ -6,7 +6,7 @@ import pytest
 
 import sondage as sd
 from sondage.space import Space
-from sondage.space.inputs import Constant, Decades
+from sondage.space.inference import Constant, Decades
 
 SPACE = Space({"wall thickness": (0, 4), "alloy": ["a", "b"]})
 

@@ -89,7 +89,7 @@ def test_a_run_sheet_counts_edits_and_leaves_blanks_pending(tmp_path):
         ("tell_table", "a,b,y\n1,1,1.5\n", "no run sheet"),
         ("add", "a,y\n1,1.5\n", "no column 'b'"),
         ("add", "a,b,z\n1,1,1.5\n", "no column 'y'"),
-        ("add", "a,b,y\n1,1,1.5\n1,,2.5\n", "'b' is nan in line 3"),
+        ("add", "a,b,y\n1,1,1.5\n1,,2.5\n", "'b' is blank in line 3"),
     ],
 )
 def test_a_bad_table_is_refused_whole(tmp_path, method, text, message):

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from sondage import limits
 from sondage.errors import InputError
@@ -161,6 +163,32 @@ def test_numbers_are_read_exactly(read, spelling):
     values = rng.normal(size=(400, 3)) * 10.0 ** rng.integers(-300, 300, (400, 3))
     text = "".join(",".join(map(repr, row)) + "\n" for row in values.tolist())
     np.testing.assert_array_equal(read(text.translate(str.maketrans(spelling))), values)
+
+
+CELLS = st.sampled_from(
+    ["1", "-2.5", ".5", "1,5", "", " ", " 3", "a", "b c", "c ", "#", "NA", "---", "é", "'=1", '"4"']
+)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.lists(CELLS, min_size=2, max_size=2) | st.lists(CELLS, max_size=3), max_size=2),
+    st.sampled_from(",; \t"),
+    st.sampled_from(["\n", "\r\n"]),
+    st.integers(0, 2),
+)
+def test_a_file_that_is_taken_whole_reads_as_it_does_row_by_row(tmp_path_factory, rows, separator, end, endings):
+    def outcome(text):
+        path = tmp_path_factory.getbasetemp() / "whole.csv"
+        path.write_bytes(text.encode())
+        try:
+            frame = read_table(path)
+        except InputError as error:
+            return str(error)
+        return repr([frame.to_dict(), frame.dtypes, frame.attrs])
+
+    text = end.join(separator.join(row) for row in [["a", "y"], *[["7", "8"]] * 4, *rows])
+    assert outcome(text + end * endings) == outcome(text + end + "# A comment has each row looked at.")
 
 
 def test_limits(read, tmp_path):

@@ -4,9 +4,9 @@ import shlex
 import sys
 
 from sondage.cli.given import describe
-from sondage.cli.printing import aligned, counted, note
+from sondage.cli.printing import aligned, note
 from sondage.errors import SondageError
-from sondage.names import listing
+from sondage.names import counted, listing, printable
 from sondage.simulators.command import CommandSimulator
 from sondage.simulators.fidelities import check_all, open_runners
 from sondage.simulators.fields import fields_in, file_name
@@ -15,7 +15,6 @@ from sondage.study import running
 from sondage.study.fidelities import amount
 from sondage.study.home import Home, shown
 from sondage.study.levels import Levels
-from sondage.study.progress import printable
 from sondage.study.study import Study
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from sondage.errors import InputError
 from sondage.limits import MAX_FIDELITIES
-from sondage.names import fold, listing, match
+from sondage.names import fold, listing, match, naming
 from sondage.space.columns import as_number
 from sondage.study.events import Fidelities
 from sondage.study.fidelities import checked_fidelities, fidelity_named
@@ -51,10 +51,8 @@ def fidelity_column(rows: pd.DataFrame, column: str | None, listed: str | None) 
     levels = _listed(listed) if listed else dict.fromkeys(_evident_order(cells, column))
     names = {}
     for line, text in cells.drop_duplicates().items():
-        try:
+        with naming(f"Line {line}, column {column!r}"):
             names[text] = fidelity_named(text, levels)
-        except InputError as error:
-            raise InputError(f"Line {line}, column {column!r}: {error}") from None
     return FidelityColumn(column, cells.map(names), levels) if len(levels) > 1 else None
 
 

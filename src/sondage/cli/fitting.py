@@ -4,9 +4,9 @@ from pathlib import Path
 
 import sondage as sd
 from sondage.cli.given import describe
-from sondage.cli.printing import aligned, counted, note, print_json
-from sondage.cli.runs import Runs, naming, warn_if_slow
-from sondage.names import match
+from sondage.cli.printing import aligned, note, print_json
+from sondage.cli.runs import Runs, warn_if_slow
+from sondage.names import counted, match, naming
 from sondage.surrogate.choosing import HYPERPARAMETERS
 from sondage.surrogate.validation import Validation
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sondage.cli.levels import Levels
 from sondage.errors import InputError
-from sondage.names import listing
+from sondage.names import listing, naming
 from sondage.space import Choice, Input, Integer, Real
 from sondage.space.fields import Coordinate
-from sondage.space.inputs import Constant, label_key
+from sondage.space.inference import Constant
+from sondage.space.inputs import label_key
+from sondage.space.listed import Listed
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,8 @@ def _range(text: str) -> tuple[str, Real]:
             f"--range {text!r} is not NAME=LOW:HIGH, with :STEP or :log after it if needed. Write it like "
             "thickness=0.5:4 or ribs=2:9:1. To hold an input at one value, give --rule 'thickness = 2'."
         ) from None
-    try:
+    with naming(f"--range {text!r}"):
         return name, Real(low, high, "log" in parts, *step)
-    except InputError as error:
-        raise InputError(f"--range {text!r}: {error}") from None
 
 
 def _choices(text: str) -> tuple[str, list[str]]:
@@ -57,7 +56,7 @@ def _choices(text: str) -> tuple[str, list[str]]:
 def describe(kind: Input) -> str:
     if isinstance(kind, Choice):
         return f"one of {listing(kind.options)}"
-    if isinstance(kind, Levels):
+    if isinstance(kind, Listed):
         return f"one of {listing(f'{value:.10g}' for value in kind.values)}"
     if isinstance(kind, Coordinate):
         return f"coordinate {kind.place + 1} of the field {kind.field} ({kind.map.method}, {kind.map.count:,} values)"

@@ -10,16 +10,15 @@ import pandas as pd
 
 import sondage as sd
 from sondage.arrays import Array, Mask
-from sondage.cli.printing import counted, lines, note, print_json
-from sondage.cli.runs import naming, read
-from sondage.names import find, fold, listing
+from sondage.cli.printing import lines, note, print_json
+from sondage.names import counted, find, fold, listing, naming
 from sondage.space import Choice
 from sondage.space.inputs import label_key
 from sondage.study.fidelities import fidelity_named
 from sondage.study.rows import field_cells
 from sondage.surrogate.fields import FieldSurrogate
 from sondage.surrogate.model import Surrogate
-from sondage.tables import labels, numbers, write_csv
+from sondage.tables import labels, numbers, read_table, write_csv
 from sondage.tables.columns import parse
 from sondage.tables.inputs import is_fidelity
 
@@ -89,7 +88,7 @@ def predict_table(
     as_json: bool,
 ) -> None:
     model: Model = sd.load(saved)
-    table = read(path, decimal)
+    table = read_table(path, decimal=decimal)
     if fidelity is not None and not model.fidelities:
         raise sd.InputError(f"{saved} was fitted at one fidelity. Leave --fidelity out.")
     with naming(path):
@@ -121,5 +120,5 @@ def predict_table(
         write_csv(pd.concat([table, pd.DataFrame(columns, table.index)], axis="columns"), out or sys.stdout)
     if as_json:
         named = {"outputs": outputs} if len(outputs) > 1 else {"output": outputs[0]}
-        lists = {part: values.tolist() for part, values in (found | {"outside": prediction.outside}).items()}
+        lists = found | {"outside": prediction.outside}
         print_json(named | {"level": level, "lines": table.index.tolist()} | lists)

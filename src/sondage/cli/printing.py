@@ -15,22 +15,20 @@ def note(*lines: str) -> None:
 
 
 def _finite(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
     if getattr(value, "ndim", 0):
-        return value.tolist()
+        return _finite(value.tolist())
     if isinstance(value, Mapping):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return value
 
 
 def print_json(result: object) -> None:
     """JSON has no NaN or infinity, so they become null."""
     print(json.dumps(_finite(result), indent=2))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def lines(numbers: Collection[object]) -> str:

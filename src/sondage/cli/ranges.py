@@ -12,16 +12,17 @@ import pandas as pd
 
 from sondage.arrays import Array
 from sondage.cli.given import Given, describe
-from sondage.cli.levels import Levels
 from sondage.cli.mixtures import blends, tied
-from sondage.cli.printing import aligned, counted
-from sondage.cli.runs import Runs, naming
+from sondage.cli.printing import aligned
+from sondage.cli.runs import Runs
 from sondage.errors import InputError
-from sondage.names import listing, match
+from sondage.names import counted, listing, match, naming
 from sondage.space import Choice, Input, Integer, Real, Region, Space, Value
 from sondage.space.columns import split
-from sondage.space.inputs import Constant, crowded, label_key
+from sondage.space.inference import Constant
+from sondage.space.inputs import crowded, label_key
 from sondage.space.linear import parse
+from sondage.space.listed import Listed
 from sondage.space.region import Rule
 from sondage.tables import numbers
 
@@ -65,7 +66,7 @@ def _made_whole(kinds: dict[str, Input], columns: dict[str, Array], sites: int) 
 def _with_levels(seen: Array, typed: list[str]) -> Input:
     values = tuple(sorted(set(map(float, typed))))
     low, middle, high = np.quantile(np.unique(np.append(seen, values)), [0, 0.5, 1]).tolist()
-    return Levels(low, high, crowded(low, middle, high), values=values) if low < high else Constant(low)
+    return Listed(low, high, crowded(low, middle, high), values=values) if low < high else Constant(low)
 
 
 def _with_labels(seen: Input, typed: list[str]) -> tuple[Choice, list[Value]]:

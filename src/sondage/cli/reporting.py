@@ -32,6 +32,6 @@ def report(
 
     subject = sd.load(source) if source.is_file() else sd.Study.open(source)
     default = source.with_suffix(".html") if source.is_file() else source / "report.html"
-    if (out or default).resolve() == source.resolve():
+    if (out or default).expanduser().resolve() == source.resolve():
         raise InputError(f"The report would replace {source}. Name another file with --out.")
     print(f"Wrote {sd.write_report(subject, out or default, title=title)}.")

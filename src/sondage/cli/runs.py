@@ -1,8 +1,6 @@
 """From a table and the options that pick its columns, to the runs that a model is fitted to."""
 
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,49 +11,26 @@ import pandas as pd
 
 from sondage.arrays import Array, Mask
 from sondage.cli.fidelity_columns import FidelityColumn, column_of, fidelity_column
-from sondage.cli.printing import counted, lines, note
+from sondage.cli.printing import lines, note
 from sondage.errors import InputError
-from sondage.names import find, fold, listing, match
+from sondage.names import counted, find, fold, listing, match, naming
 from sondage.space.columns import as_number
 from sondage.space.space import default_names
 from sondage.tables import InputChoice, choose_inputs, labels, numbers, read_table
 
 SLOW_ROWS = 3000
 FEWEST_LABELS, MOST_LABELS = 3, 8
-# The library words its errors for Python.
-REWORDINGS = {
-    r"(?<=' is )nan(?= in line)": "blank",
-    r"say so with inputs=\{.*\}|name it as an input(?=; or ignore)": "name it with --category",
-    r"decimal='\.' or decimal=','": "--decimal . or --decimal ,",
-    r"leave noise out": "leave --noise out",
-    r"Leave it blank \(NaN\), or in a study mark the run as failed": "Leave the cell blank",
-}
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Errors about a table's content name the file, and give their remedies as options."""
-    try:
-        yield
-    except InputError as error:
-        message = str(error)
-        for pattern, words in REWORDINGS.items():
-            message = re.sub(pattern, words, message)
-        named = message.startswith((f"{path}: ", f"Cannot read {path}"))
-        raise InputError(message if named else f"{path}: {message}") from None
-
-
-def read(path: Path, decimal: str | None) -> pd.DataFrame:
-    with naming(path):
-        return read_table(path, decimal=decimal)
 
 
 def check_destination(destination: Path | None, *sources: Path | None) -> None:
     """Before the work, not after it."""
-    if destination and (destination.is_dir() or not destination.expanduser().parent.is_dir()):
+    if destination is None:
+        return
+    file = destination.expanduser()
+    if file.is_dir() or not file.parent.is_dir():
         raise InputError(f"Cannot write {destination}. Give the name of a file, in a folder that exists.")
-    for source in sources:
-        if destination and source and destination.is_file() and source.exists() and destination.samefile(source):
+    for source in (path.expanduser() for path in sources if path):
+        if file.is_file() and source.exists() and file.samefile(source):
             raise InputError(f"Writing to {destination} would replace a file that is being read. Choose another name.")
 
 
@@ -124,7 +99,7 @@ def read_runs(
     declared: Sequence[str] = (),
 ) -> Runs:
     """`declared` are more columns that the user has described, which makes them inputs as `categories` are."""
-    table = read(path, decimal)
+    table = read_table(path, decimal=decimal)
     if results:
         table, outputs = _joined(table, results, outputs, decimal)
     with naming(path):
@@ -181,7 +156,7 @@ def _joined(
     table: pd.DataFrame, path: Path, outputs: Sequence[str], decimal: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table with the outputs from another, and their names."""
-    results = read(path, decimal)
+    results = read_table(path, decimal=decimal)
     if list(results.columns) == default_names(len(results.columns)):
         # Two files without headers would both have an x1.
         results = results.rename(columns=lambda name: name.replace("x", "y"))

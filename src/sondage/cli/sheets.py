@@ -7,26 +7,26 @@ from pathlib import Path
 
 import pandas as pd
 
-from sondage.cli.printing import counted, note, print_json
-from sondage.cli.runs import check_destination, naming, read
+from sondage.cli.printing import note, print_json
+from sondage.cli.runs import check_destination
 from sondage.cli.telling import as_json
 from sondage.errors import InputError
 from sondage.files import write_for_user
 from sondage.limits import MAX_TABLE_COLUMNS
-from sondage.names import listing
+from sondage.names import counted, listing, naming
 from sondage.simulators.fields import as_text, fields_in, file_name, one_by_one
 from sondage.study import journal_file, sheets, study_file
 from sondage.study.home import shown
 from sondage.study.ledger import Run
 from sondage.study.rows import Tally
 from sondage.study.study import Study
-from sondage.tables import write_csv
+from sondage.tables import read_table, write_csv
 
 FIELDS = "fields"
 
 
 def record_table(path: Path, decimal: str | None, record: Callable[[pd.DataFrame], Tally], json: bool) -> None:
-    frame = read(path, decimal)
+    frame = read_table(path, decimal=decimal)
     with naming(path):
         tally = record(frame)
     if tally.ignored_columns:
@@ -63,6 +63,7 @@ def ask_for_runs(study: Study, count: int | None, budget: float | None, path: Pa
     """Without a `count`, the runs are those that wait to be told."""
     assert study.core.home
     folder = shown(study.core.home.folder)
+    path = path and path.expanduser()
     _check_destination(study, path)
     if path and path.is_file() and path.stat().st_size and not sheets.holds_nothing_new(study.core, path):
         raise InputError(

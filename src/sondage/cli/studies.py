@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from sondage.cli.printing import counted, note, print_json
+from sondage.cli.printing import note, print_json
 from sondage.cli.table_options import DecimalMark, Json, Out, Table
 from sondage.errors import InputError
-from sondage.names import listing
+from sondage.names import counted, listing
 
 if TYPE_CHECKING:
     from sondage.study.study import Study

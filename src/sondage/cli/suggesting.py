@@ -10,15 +10,16 @@ import pandas as pd
 
 from sondage.arrays import Mask
 from sondage.cli.fitting import figures
-from sondage.cli.printing import counted, note, print_json
+from sondage.cli.printing import note, print_json
 from sondage.cli.ranges import Ranges
 from sondage.cli.rounding import Point, rounded
-from sondage.cli.runs import Runs, naming, warn_if_slow
+from sondage.cli.runs import Runs, warn_if_slow
 from sondage.errors import InputError
 from sondage.goals import goal_from
 from sondage.goals.adviser import Adviser, History, ModelOptions, Observation
 from sondage.goals.settings import positive
 from sondage.limits import MAX_BATCH
+from sondage.names import counted, naming
 from sondage.simulators.templates import FIDELITY
 from sondage.space import Space, Value
 from sondage.study.advice import ROUNDING_ALLOWANCE

@@ -116,8 +116,9 @@ def suggest(
     """
     from sondage.cli.given import Given
     from sondage.cli.ranges import from_candidates, from_table
-    from sondage.cli.runs import check_destination, read, read_runs
+    from sondage.cli.runs import check_destination, read_runs
     from sondage.cli.suggesting import suggest_runs
+    from sondage.tables import read_table
 
     if minimize and maximize:
         raise InputError("--minimize and --maximize are both given. Choose one.")
@@ -131,7 +132,7 @@ def suggest(
         raise InputError(f"--output names {len(runs.Y.columns)} columns. Give one, and --ignore the other results.")
     note(*runs.notes())
     if candidates:
-        where = from_candidates(runs, given, rules or [], candidates, read(candidates, decimal))
+        where = from_candidates(runs, given, rules or [], candidates, read_table(candidates, decimal=decimal))
     else:
         where = from_table(runs, given, rules or [], free_sum)
     suggest_runs(

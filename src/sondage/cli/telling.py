@@ -12,6 +12,7 @@ from sondage.study.plan import SECONDS, fidelity_columns
 from sondage.study.progress import in_words
 from sondage.study.study import Study
 from sondage.tables.cells import to_number
+from sondage.tables.decimals import check_mark
 
 
 def as_json(run: Run) -> dict[str, Any]:
@@ -28,8 +29,7 @@ def _value(name: str, text: str, decimal: str | None) -> float | str:
 
 
 def tell_run(study: Study, run_id: int, words: Sequence[str], correct: bool, decimal: str | None, json: bool) -> None:
-    if decimal not in (None, ".", ","):
-        raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
+    check_mark(decimal)
     with study.core.journal.reading() as ledger:
         asked = dict(ledger.run(run_id).inputs)
         known, further = study.core.output_names(ledger), fidelity_columns(study.core.fidelities(ledger))

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from sondage import plots
 from sondage.errors import InputError
-from sondage.names import listing
+from sondage.names import listing, printable
 from sondage.plots import Step
 from sondage.plots.validation import can_be_checked
 from sondage.report import tables
@@ -22,7 +22,6 @@ from sondage.report.parts import WIDE, Report, Section, Table, picture, without_
 from sondage.study.journal import Journal
 from sondage.study.ledger import STATUSES, Ledger, Run
 from sondage.study.plan import REASON, Plan
-from sondage.study.progress import printable
 from sondage.study.status import Status
 from sondage.study.study import Study
 

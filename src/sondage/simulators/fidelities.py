@@ -2,11 +2,12 @@
 
 import math
 import time
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, ExitStack
 from itertools import combinations
 
 from sondage.errors import InputError
+from sondage.names import naming
 from sondage.simulators.command import CommandSimulator
 from sondage.simulators.outcome import Outcome
 from sondage.simulators.runner import Runner, open_runner
@@ -16,19 +17,15 @@ from sondage.simulators.watching import WatchingRunner
 Programs = Mapping[str | None, CommandSimulator]  # by fidelity; a study without any has one, under None
 
 
-@contextmanager
-def naming(fidelity: str | None) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"At the fidelity {fidelity!r}: {error}" if fidelity else str(error)) from None
+def naming_fidelity(fidelity: str | None) -> AbstractContextManager[None]:
+    return naming(fidelity and f"At the fidelity {fidelity!r}")
 
 
 def check_all(
     simulators: Programs, inputs: Collection[str], fields: Mapping[str, int] | None = None, *, programs: bool = True
 ) -> None:
     for fidelity, simulator in simulators.items():
-        with naming(fidelity):
+        with naming_fidelity(fidelity):
             simulator.check(inputs, fields, programs=programs)
     cases = {name: (s.fingerprint(), s.settings.outputs) for name, s in simulators.items() if len(simulators) > 1}
     for one, other in combinations(cases, 2):
@@ -46,7 +43,7 @@ def open_runners(simulators: Programs, workers: int = 1, executor: object = None
     with ExitStack() as opened:
         runners = {}
         for fidelity, simulator in simulators.items():
-            with naming(fidelity):
+            with naming_fidelity(fidelity):
                 runners[str(fidelity)] = runner = open_runner(simulator, workers, executor)
             opened.callback(runner.close)
         return _FidelityRunner(runners, opened.pop_all())

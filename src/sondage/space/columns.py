@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -75,9 +76,8 @@ def split(points: Any, width: int | None = None) -> Columns:
         return _named({name: points[name] for name in points.dtype.names})
     if isinstance(points, Mapping) or (hasattr(points, "to_frame") and (width or 1) > 1):
         return _named(dict(points))
-    if isinstance(points, Sequence) and points and all(isinstance(point, Mapping) for point in points):
-        keys = list(dict.fromkeys(key for point in points for key in point))
-        return split({key: [point.get(key) for point in points] for key in keys})
+    if isinstance(points, Sequence) and points and all(isinstance(point, (dict, Mapping)) for point in points):
+        return _named({key: [point.get(key) for point in points] for key in dict.fromkeys(chain(*points))})
     if width is None and isinstance(points, str | PathLike):
         raise InputError(
             f"The inputs are {points!r}. Give a table or an array; sondage.tables.read_table reads a file."
@@ -94,7 +94,7 @@ def split(points: Any, width: int | None = None) -> Columns:
 
 def as_number(cell: Any) -> float | None:
     """NaN for a blank cell, and None for one that is no number."""
-    if cell is None or (not isinstance(cell, int | float) and str(cell).strip() in ("", "<NA>", "NaT")):
+    if cell is None or (not isinstance(cell, (float, int)) and str(cell).strip() in ("", "<NA>", "NaT")):
         return np.nan
     # Python reads the label "1_2" as twelve.
     if isinstance(cell, str) and "_" in cell:
@@ -124,10 +124,9 @@ def numbers(values: NDArray[Any], what: str, source: Columns) -> Array:
         return values.astype(float, copy=False)
     if values.dtype.kind in "mMc":
         raise InputError(f"{what} holds values of type {values.dtype}. Turn them into real numbers, or leave it out.")
-    parsed = [as_number(cell) for cell in values.tolist()]
+    cells = values.tolist()
+    parsed = cells if set(map(type, cells)) == {float} else list(map(as_number, cells))
     if None in parsed:
         row = parsed.index(None)
-        raise InputError(
-            f"{what} holds {values.tolist()[row]!r} in {source.place(row)}, not a number. Correct that cell."
-        )
+        raise InputError(f"{what} holds {cells[row]!r} in {source.place(row)}, not a number. Correct that cell.")
     return np.array(parsed, dtype=float)

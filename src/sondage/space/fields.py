@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from sondage.arrays import Array
 from sondage.errors import InputError
-from sondage.names import find, listing
+from sondage.names import find, listing, naming
 from sondage.space.columns import Columns, cells_of
-from sondage.space.inputs import Input, Real
+from sondage.space.inputs import Real
+from sondage.space.kind import Input
 from sondage.space.maps import LatentMap, real_array
 
 # Runs are spread evenly over this many sds of each coordinate, before those that are not plausible are drawn in.
@@ -121,11 +122,9 @@ def _encoded(field: Field, name: str, columns: dict[str, NDArray[Any]]) -> dict[
     if not titles:
         return columns
     values = columns[titles[0]] if len(titles) == 1 else np.column_stack([columns[title] for title in titles])
-    try:
+    with naming(f"Input {name!r}"):
         stated = np.column_stack([columns[title] for title in own]) if len(own) == len(field.names) else None
         codes = _codes(field, values, None if stated is None else real_array(stated, "The coordinates"))
-    except InputError as error:
-        raise InputError(f"Input {name!r}: {error}") from None
     found = dict(zip(field.names, codes.T, strict=True))
     gone, kept = {*titles, *own}, dict[str, NDArray[Any]]()
     for title, values in columns.items():

@@ -1,7 +1,6 @@
 """The kinds of input that the user sets freely: real, stepped, integer and categorical."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,71 +16,7 @@ from sondage.errors import InputError
 from sondage.limits import MAX_CHOICES
 from sondage.names import fold, listing
 from sondage.space.columns import as_number, is_blank
-
-Value = float | int | str | bool
-ROUNDING = 1e-9
-
-
-class Input(ABC):
-    """Maps values to a column and back. A number's range of interest lies on the unit interval."""
-
-    @abstractmethod
-    def encode(self, values: NDArray[Any]) -> Array:
-        """The column for these values, not finite where a value is impossible."""
-
-    @abstractmethod
-    def decode(self, column: Array) -> NDArray[Any]:
-        """The nearest values that may be set."""
-
-    @abstractmethod
-    def draw(self, uniform: Array) -> Array:
-        """From uniform numbers to the column, as the input varies in service."""
-
-    @abstractmethod
-    def slope(self, column: Array) -> Array:
-        """The derivative of the column by the value."""
-
-    @abstractmethod
-    def state(self) -> dict[str, Any]:
-        """Plain JSON values, from which `Space.from_state` rebuilds the input."""
-
-    @property
-    def expects(self) -> str:
-        return "a finite number"
-
-    @property
-    def counts(self) -> bool:
-        """Whether whole values are handed over as integers."""
-        return False
-
-    @property
-    def settings(self) -> float:
-        """How many values may be set."""
-        return math.inf
-
-    def every(self) -> Array:
-        """The column of all values that may be set, where they can be counted."""
-        return self.draw((np.arange(self.settings) + 0.5) / self.settings)
-
-    def from_scores(self, scores: Array) -> Array:
-        """Like `draw`, from standard normal numbers, which keep their digits in both tails."""
-        from scipy.special import ndtr
-
-        return self.draw(ndtr(scores))
-
-    def cover(self, uniform: Array) -> Array:
-        """From uniform numbers to the column, evenly over where runs are made."""
-        return self.draw(uniform)
-
-    def surprise(self, column: Array) -> Array:
-        """A number whose square is twice the fall in log density from the likeliest value: a normal law's score."""
-        return np.zeros_like(column)
-
-    def snap(self, column: Array) -> Array:
-        return self.encode(self.decode(column))
-
-    def outside(self, column: Array) -> Mask:
-        return abs(column - 0.5) > 0.5 + ROUNDING
+from sondage.space.kind import ROUNDING, Input, Value
 
 
 def finite(value: object, what: str) -> float:
@@ -202,75 +137,12 @@ class Integer(Real):
         return {"kind": "integer", "low": self.low, "high": self.high, "log": bool(self.log)}
 
 
-class Decades(Real):
-    """A log scale that was inferred from a table. Nobody said that the input stays above 0, so it need not.
-
-    Below a knee the logarithm is mirrored, which continues it smoothly to zero and beyond.
-    """
-
-    def __init__(self, low: float, high: float) -> None:
-        super().__init__(low, high, True)
-
-    def __repr__(self) -> str:
-        return repr(Real(self.low, self.high, True))
-
-    @property
-    def expects(self) -> str:
-        return "a finite number"
-
-    @property
-    def _knee(self) -> float:
-        return self.low / 10
-
-    def _mirror(self, column: Array) -> Array:
-        return np.asarray(2 * super().encode(np.array(self._knee)) - column)
-
-    def encode(self, values: NDArray[Any]) -> Array:
-        column = super().encode(np.maximum(values, 2 * self._knee - values))
-        return np.where(values < self._knee, self._mirror(column), column)
-
-    def slope(self, column: Array) -> Array:
-        return super().slope(np.maximum(column, self._mirror(column)))
-
-    def state(self) -> dict[str, Any]:
-        return {"kind": "decades", "low": self.low, "high": self.high}
-
-
 def crowded(low: float, middle: float, high: float) -> bool:
     """Whether values with these ends and median crowd into one end of a linear scale, and a log scale helps."""
     if not 0 < 20 * low < high:
         return False
     linear, logarithmic = (middle - low) / (high - low), math.log(middle / low) / math.log(high / low)
     return linear < min(0.15, 1 - logarithmic)
-
-
-@dataclass(frozen=True)
-class Constant(Input):
-    """A table's column that never varies. Any other value lies outside what is known."""
-
-    value: float
-
-    @property
-    def settings(self) -> float:
-        return 1
-
-    def encode(self, values: NDArray[Any]) -> Array:
-        return np.asarray(0.5 + (values - self.value) / (abs(self.value) or 1.0))
-
-    def decode(self, column: Array) -> NDArray[Any]:
-        return np.full_like(column, self.value)
-
-    def draw(self, uniform: Array) -> Array:
-        return np.full_like(uniform, 0.5)
-
-    def slope(self, column: Array) -> Array:
-        return np.full_like(column, 1 / (abs(self.value) or 1.0))
-
-    def outside(self, column: Array) -> Mask:
-        return abs(column - 0.5) > ROUNDING
-
-    def state(self) -> dict[str, Any]:
-        return {"kind": "constant", "value": self.value}
 
 
 def label_key(value: object) -> float | str:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.names import unknown
-from sondage.space.inputs import Input, Real, crowded, finite
+from sondage.space.inputs import Real, crowded, finite
+from sondage.space.kind import Input
 
 # The unit interval spans this many standard deviations of a normal score.
 SCORE_SPAN = 6.0

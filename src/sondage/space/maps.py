@@ -1,6 +1,5 @@
 """A trained latent map: from a few coordinates to a whole field, and back. It is plain arrays, and needs only NumPy."""
 
-import base64
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import numpy as np
 from sondage.arrays import Array, Indices, Mask, blocks
 from sondage.errors import InputError
 from sondage.networks import Layers, forward
+from sondage.space.packing import packed, unpacked
 from sondage.squares import least_squares
 
 NUMBERS_PER_BLOCK = 4_000_000
@@ -187,12 +187,12 @@ class LatentMap:
     def state(self) -> dict[str, Any]:
         """Plain JSON values."""
         parts = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return dict(_packed(parts | {"components": vars(self.components)}))
+        return dict(_stored(parts | {"components": vars(self.components)}))
 
     @staticmethod
     def from_state(state: Mapping[str, Any]) -> "LatentMap":
         try:
-            parts = _unpacked(state)
+            parts = _restored(state)
             parts |= {"components": Components(**parts["components"])}
             restored = LatentMap(**parts | {name: tuple(parts[name]) for name in ("shape", "columns")})
             restored._seen(restored._flat(restored.decode(restored.plausible(restored.anchors[:1])))[0])
@@ -201,17 +201,17 @@ class LatentMap:
         return restored
 
 
-def _packed(value: Any) -> Any:
+def _stored(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return {"shape": list(value.shape), "float64": base64.b64encode(value.astype("<f8").tobytes()).decode()}
+        return {"shape": list(value.shape), "float64": packed(value)}
     if isinstance(value, dict):
-        return {key: _packed(item) for key, item in value.items()}
-    return [_packed(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: _stored(item) for key, item in value.items()}
+    return [_stored(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _unpacked(value: Any) -> Any:
+def _restored(value: Any) -> Any:
     if isinstance(value, Mapping) and "float64" in value:
-        return np.frombuffer(base64.b64decode(value["float64"]), "<f8").reshape(value["shape"]).copy()
+        return unpacked(value["float64"]).reshape(value["shape"])
     if isinstance(value, Mapping):
-        return {key: _unpacked(item) for key, item in value.items()}
-    return [_unpacked(item) for item in value] if isinstance(value, list) else value
+        return {key: _restored(item) for key, item in value.items()}
+    return [_restored(item) for item in value] if isinstance(value, list) else value

@@ -12,7 +12,7 @@ from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.names import listing
 from sondage.space.columns import split
-from sondage.space.inputs import Value
+from sondage.space.kind import Value
 from sondage.space.laws import Uncertain
 from sondage.space.linear import Polytope
 from sondage.space.space import Space

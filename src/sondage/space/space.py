@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.limits import MAX_INPUTS
-from sondage.names import find, listing, match
-from sondage.space.columns import Columns, numbers, refuse_arrays, split
+from sondage.names import find, listing, match, naming
+from sondage.space.columns import Columns, is_blank, numbers, refuse_arrays, split
 from sondage.space.fields import Coordinate, arguments, coordinates, fields_of, with_coordinates
-from sondage.space.inference import inferred
-from sondage.space.inputs import ROUNDING, Choice, Constant, Decades, Input, Integer, Real, Value
+from sondage.space.inference import Constant, Decades, inferred
+from sondage.space.inputs import Choice, Integer, Real
+from sondage.space.kind import ROUNDING, Input, Value
 from sondage.space.laws import Uncertain
 from sondage.space.maps import LatentMap
 
@@ -34,7 +35,7 @@ def _is_number(value: object) -> bool:
 
 
 def as_input(name: str, given: Any) -> Input:
-    try:
+    with naming(f"Input {name!r}"):
         if isinstance(given, Input):
             return given
         if hasattr(given, "ppf"):
@@ -49,8 +50,6 @@ def as_input(name: str, given: Any) -> Input:
             f"{given!r} describes no input. Give (low, high), a list of options, sd.Real, sd.Integer, "
             "or a law such as scipy.stats.norm(0, 1)."
         )
-    except InputError as error:
-        raise InputError(f"Input {name!r}: {error}") from None
 
 
 def as_columns(inputs: Mapping[str, Any]) -> dict[str, Input]:
@@ -80,6 +79,8 @@ class Space:
         self.field_sizes = {name: field.map.count for name, field in self.fields.items()}
         self.uncertain: Mask = np.array([isinstance(kind, Uncertain) for kind in self.inputs.values()])
         self.categorical: Mask = np.array([isinstance(kind, Choice) for kind in self.inputs.values()])
+        # Searches snap and draw points at every turn, and plain ranges need no loop over the inputs for that.
+        self._is_box = all(type(kind) in (Real, Decades) and kind.settings == np.inf for kind in self.inputs.values())
 
     @staticmethod
     def infer(points: Any, given: Mapping[str, Any] | None = None, ranged: Mask | slice = slice(None)) -> "Space":
@@ -102,6 +103,8 @@ class Space:
 
     def _in_order(self, source: Columns) -> list[NDArray[Any]]:
         given = source.names
+        if given == self.names:
+            return source.values
         if given is not None:
             found = [find(name, given) for name in self.names]
             missing = [name for name, column in zip(self.names, found, strict=True) if column is None]
@@ -134,7 +137,8 @@ class Space:
         if not np.isfinite(X).all():
             row, i = np.argwhere(~np.isfinite(X))[0]
             name, cell = self.names[i], values[i][row : row + 1].tolist()[0]
-            raise InputError(f"Input {name!r} is {cell!r} in {source.place(row)}. Give {self.inputs[name].expects}.")
+            shown = "blank" if source.noun == "line" and is_blank(cell) else repr(cell)
+            raise InputError(f"Input {name!r} is {shown} in {source.place(row)}. Give {self.inputs[name].expects}.")
         return X
 
     def records(self, points: Any) -> list[dict[str, Value]]:
@@ -168,6 +172,8 @@ class Space:
         return X
 
     def _each(self, method: str, X: Array) -> NDArray[Any]:
+        if self._is_box and method in ("draw", "cover", "snap"):
+            return X.clip(0.0, 1.0)
         kinds = self.inputs.values()
         return np.column_stack([getattr(kind, method)(column) for kind, column in zip(kinds, X.T, strict=True)])
 

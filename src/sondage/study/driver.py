@@ -8,7 +8,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from sondage.errors import InputError, SondageError
-from sondage.names import listing
+from sondage.names import listing, printable
 from sondage.simulators.outcome import Outcome
 from sondage.simulators.runner import Runner
 from sondage.study import stopping
@@ -16,7 +16,7 @@ from sondage.study.core import Core
 from sondage.study.events import Ended, Event, Faulted, Marked, Started, Stopped
 from sondage.study.fidelities import UNLIMITED, names_of
 from sondage.study.ledger import EXHAUSTED, Ledger, Run
-from sondage.study.progress import Progress, in_words, printable
+from sondage.study.progress import Progress, in_words
 
 # Seconds before each retry of a run after a fault. After the last, the run is lost.
 RETRY_PAUSES = (0.0, 1.0, 3.0)

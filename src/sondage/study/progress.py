@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from sondage.errors import InputError
+from sondage.names import printable
 from sondage.study.fidelities import amount
 from sondage.study.ledger import Run
 
@@ -28,11 +29,6 @@ def in_words(run: Run) -> str:
     reason = " … ".join([*lines[:1], *lines[1:][-1:]])
     title = f"Run {run.id} ({run.fidelity})" if run.fidelity else f"Run {run.id}"
     return printable(": ".join(filter(None, [f"{title} {run.status}", "; ".join(filter(None, [values, reason]))])))
-
-
-def printable(text: str) -> str:
-    """A program's words, without the codes that would steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
 class Progress:

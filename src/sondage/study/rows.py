@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from sondage import limits
 from sondage.errors import InputError
-from sondage.names import find, listing
+from sondage.names import find, listing, naming
 from sondage.simulators.templates import FIDELITY
 from sondage.space import Choice
 from sondage.space.columns import cells_of
@@ -137,12 +137,8 @@ class Table:
                 times.append(None if math.isnan(seconds) else run_time(seconds))
         return times
 
-    @contextmanager
-    def _placing(self, label: object) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{str(self._noun).capitalize()} {label}: {error}") from None
+    def _placing(self, label: object) -> AbstractContextManager[None]:
+        return naming(f"{str(self._noun).capitalize()} {label}")
 
     def _points(self, frame: pd.DataFrame, columns: dict[str, str], whole: bool) -> list[Any]:
         given = {*columns, *(name for field in self._fields for name in self.space.fields[field].names)}

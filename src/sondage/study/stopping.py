@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from sondage.errors import InputError
-from sondage.names import listing
+from sondage.names import listing, printable
 from sondage.study.fidelities import Prices, amount
 from sondage.study.ledger import EXHAUSTED, Ledger, Run
 from sondage.study.levels import Levels
 from sondage.study.plan import Plan
-from sondage.study.progress import printable
 
 MOST_FIRST_FAILURES = 5
 # A fidelity that is dear is given up sooner: once this many failures have taken this share of the budget.

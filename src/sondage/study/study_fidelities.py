@@ -6,7 +6,7 @@ from typing import Any
 
 from sondage.errors import InputError
 from sondage.simulators.command import CommandSimulator
-from sondage.simulators.fidelities import Programs, naming
+from sondage.simulators.fidelities import Programs, naming_fidelity
 from sondage.simulators.settings import SimulatorSettings
 from sondage.study.study_inputs import refuse_strangers
 from sondage.study.study_simulator import settings_from
@@ -25,7 +25,7 @@ def simulators_from(shared: Mapping[str, Any], fidelities: Mapping[str, Any], fo
         return {None: CommandSimulator(settings_from(shared), folder)}
     simulators: dict[str | None, CommandSimulator] = {}
     for name, table in fidelities.items():
-        with naming(name):
+        with naming_fidelity(name):
             settings = settings_from(_overlaid(shared, table))
             simulators[name] = CommandSimulator(settings, folder, name, _values(table), _ignores(table))
     return simulators

@@ -6,8 +6,7 @@ import hashlib
 import json
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +14,8 @@ from typing import TYPE_CHECKING, Any
 from sondage import limits
 from sondage.errors import InputError
 from sondage.goals import goal_from
-from sondage.names import listing, unknown
+from sondage.names import listing, naming, printable, unknown
 from sondage.study.plan import Plan, checked_plan, members
-from sondage.study.progress import printable
 from sondage.study.study_inputs import examples_file, input_from, refuse_strangers
 
 if TYPE_CHECKING:
@@ -50,12 +48,12 @@ class StudyFile:
             return {}
         from sondage.study.study_fidelities import simulators_from
 
-        with _blaming(self.folder):
+        with naming(self.folder / NAME):
             return simulators_from(self.content.get("simulator", {}), self.fidelities, self.folder)
 
     def plan(self) -> Plan:
         content, simulators = self.content, self.simulators()
-        with _blaming(self.folder):
+        with naming(self.folder / NAME):
             for table in ("goal", *(() if "candidates" in content else ("inputs",))):
                 if not content.get(table):
                     raise InputError(f"There is no [{table}], or it is empty. `sondage init` writes an example.")
@@ -88,16 +86,8 @@ def _refuse_unread(outputs: Collection[str], given: Collection[str], where: str)
         raise InputError(f"{where}{unknown(strangers[0], given, 'output')} Or add it to [simulator.outputs].")
 
 
-@contextmanager
-def _blaming(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{folder / NAME}: {error}") from None
-
-
 def read(folder: Path) -> StudyFile:
-    with _blaming(folder):
+    with naming(folder / NAME):
         content = _parsed(_contents(folder / NAME, limits.MAX_STUDY_FILE_BYTES))
         refuse_strangers(content, [*TABLES, *KEYS], "key")
         for table in TABLES:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sondage.errors import InputError
-from sondage.names import fold, listing, match, unknown
+from sondage.names import fold, listing, match, naming, unknown
 from sondage.space import Choice, Input, Integer, LatentMap, Real, Uncertain, laws
 from sondage.space.inputs import finite
 
@@ -53,10 +53,8 @@ def _field(table: dict[str, Any], path: Path) -> LatentMap:
 
 
 def input_from(name: str, given: Any, folder: Path) -> Input | LatentMap:
-    try:
+    with naming(f"Input {name!r}"):
         return _field(given, folder / file) if (file := examples_file(given)) else _input(given)
-    except InputError as error:
-        raise InputError(f"Input {name!r}: {error}") from None
 
 
 def _input(given: Any) -> Input:

@@ -1,6 +1,5 @@
 """A saved model: one JSON document with the inputs, the data and each member's hyperparameters."""
 
-import base64
 import json
 import os
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from sondage.gp.links import Affine
 from sondage.gp.member import Data
 from sondage.limits import MAX_FILE_BYTES, MAX_FIT_ROWS
 from sondage.space import Space
+from sondage.space.packing import packed, unpacked
 from sondage.surrogate.ladder import Ladder, footing_of, tiered_from
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.progress import showing_progress
@@ -41,16 +41,11 @@ def write(path: str | os.PathLike[str], document: dict[str, Any]) -> None:
 
 
 def _packed(values: Array) -> Any:
-    return (
-        values.tolist()
-        if len(values) <= MOST_ROWS_AS_TEXT
-        else base64.b64encode(values.astype("<f8").tobytes()).decode()
-    )
+    return values.tolist() if len(values) <= MOST_ROWS_AS_TEXT else packed(values)
 
 
 def _unpacked(stored: Any) -> Array:
-    values = np.frombuffer(base64.b64decode(stored, validate=True), "<f8") if isinstance(stored, str) else stored
-    return np.asarray_chkfinite(values, float)
+    return np.asarray_chkfinite(unpacked(stored) if isinstance(stored, str) else stored, float)
 
 
 def document_of(fields: dict[str, Any]) -> dict[str, Any]:

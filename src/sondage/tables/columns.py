@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal
+from functools import cache, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -48,9 +49,9 @@ def parse(cells: pd.Series[Any], decimal: str | None) -> tuple[Array, Mask]:
     if decimal is None:
         typed = ROW_END.join(cell if isinstance(cell, str) else "" for cell in filled)
         decimal = decimal_mark(typed, cells.index.tolist(), unit=f"Column {cells.name!r}, {_unit(cells)}")
-    known = {text: _read(text, decimal) for text in {cell for cell in filled if isinstance(cell, str)}}
+    read = cache(partial(_read, decimal=decimal))
     values = [
-        known[cell] if isinstance(cell, str) else float(cell) if isinstance(cell, Real | Decimal) else None
+        read(cell) if isinstance(cell, str) else float(cell) if isinstance(cell, Real | Decimal) else None
         for cell in filled
     ]
     return np.array(values, np.float64), np.array([value is None for value in values], np.bool_)

@@ -39,6 +39,11 @@ def decimal_mark(body: str, places: Sequence[object], separator: str = "", unit:
             raise InputError(
                 f"{unit} {place}: {cell!r} could be {cell.replace(mark, '')} or "
                 f"{cell.replace(mark, '.')}, and the other cells do not tell. Write it as "
-                f"{cell.replace(mark, '')} or {cell}0, or give the decimal mark (decimal='.' or decimal=',')."
+                f"{cell.replace(mark, '')} or {cell}0, or give the decimal mark (--decimal, or decimal=)."
             )
     return "," if contested else "."
+
+
+def check_mark(decimal: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")

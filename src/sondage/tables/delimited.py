@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import csv
 import io
+import re
+from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sondage import limits
 from sondage.errors import InputError
@@ -17,40 +19,59 @@ from sondage.tables.separators import SPACES, filled_rows, find_separator, split
 if TYPE_CHECKING:
     import pandas as pd
 
-_HEAD_CHARACTERS = 200_000
+_HEAD_CHARACTERS, _SAMPLED_CHARACTERS = 200_000, 1_000_000
 # A table has too few words to choose among all code pages: "°C" would pass for Chinese, and "−1" for Baltic.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 
 
+class _Body(NamedTuple):
+    """The runs alone, with no quotes, and with every row as wide as the header."""
+
+    lines: Sequence[int]
+    data: bytes
+    start: int = 0
+    ends: str = CELL_END + ROW_END  # of a cell and of a row
+
+    def decimal_mark(self, separator: str) -> str:
+        if self.ends[0] == "," or (separator != ";" and self.data.find(b",", self.start) < 0):
+            return "."
+        cells = self.data[self.start :].translate(bytes.maketrans(self.ends.encode(), (CELL_END + ROW_END).encode()))
+        return decimal_mark(cells.decode(), self.lines, separator)
+
+
 def read_delimited(data: bytes, decimal: str | None) -> tuple[Layout, pd.DataFrame, str]:
     """The layout, the runs by line and column position, and the decimal mark."""
-    lines = _lines(data)
+    data = _as_utf8(data)
+    # Unlike str.splitlines, this breaks lines at CR and LF only.
+    stream = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    # A sample must not end inside a quoted cell.
+    lines = stream.readlines(-1 if data.find(b'"', data.find(b"\n") + 1) >= 0 else _SAMPLED_CHARACTERS)
     separator = find_separator(lines)
     if lines and lines[0].strip('"').startswith("sep="):
         lines[0] = "\n"
     head = _head(lines, separator)
     layout = find_layout(head)
-    line_numbers, body = _body(lines, separator, layout)
+    regular = _regular_body(data, separator, layout) if separator not in (decimal, ".") else None
+    body = regular or _body(lines + stream.readlines(), separator, layout)
     del lines
-    decimal = decimal or decimal_mark(body, line_numbers, separator)
+    decimal = decimal or body.decimal_mark(separator)
     runs = [row.cells for row in head if layout.holds_run(*row)]
-    frame = _parse(body, len(layout.header.cells), _plain_columns(runs, layout), decimal)
-    return layout, frame.set_axis(line_numbers), decimal
+    return layout, _parse(body, len(layout.header.cells), _plain_columns(runs, layout), decimal), decimal
 
 
-def _lines(data: bytes) -> list[str]:
-    from charset_normalizer import from_bytes
+def _as_utf8(data: bytes) -> bytes:
+    if not data.isascii() or b"\0" in data:
+        from charset_normalizer import from_bytes
 
-    decoded = from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if decoded is None:
-        raise InputError("This is not a workbook, nor text in a known encoding. Save it as CSV UTF-8 or xlsx.")
-    text = str(decoded).removeprefix("\ufeff")
+        decoded = from_bytes(data, cp_isolation=_ENCODINGS).best()
+        if decoded is None:
+            raise InputError("This is not a workbook, nor text in a known encoding. Save it as CSV UTF-8 or xlsx.")
+        data = str(decoded).removeprefix("\ufeff").encode()
     for control in "\0", "\x1a", CELL_END, ROW_END:
-        text = text.replace(control, "")
-    if (count := max(text.count("\n"), text.count("\r"))) > limits.MAX_TABLE_ROWS + HEAD_ROWS:
+        data = data.replace(control.encode(), b"")
+    if (count := data.count(b"\n") or data.count(b"\r")) > limits.MAX_TABLE_ROWS + HEAD_ROWS:
         check_size(count, 0)
-    # Unlike str.splitlines, this breaks lines at CR and LF only.
-    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="").readlines()
+    return data
 
 
 def _head(lines: list[str], separator: str) -> list[Row]:
@@ -64,8 +85,35 @@ def _head(lines: list[str], separator: str) -> list[Row]:
     return head
 
 
-def _body(lines: list[str], separator: str, layout: Layout) -> tuple[list[int], str]:
-    """The lines of the runs, and their cells in one string, with every row as wide as the header."""
+def _regular_body(data: bytes, separator: str, layout: Layout) -> _Body | None:
+    """The file as it is, if every line below the header is plainly one run. That takes no loop over the rows."""
+    mark, header = separator.encode(), layout.header.cells
+    data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+    data = data if re.fullmatch(rb".\n", data[-2:]) else data.rstrip(b"\n") + b"\n"
+    above = re.match(rb"(?:.*\n){%d}" % (layout.first_line - 1), data)
+    if len(mark) > 1 or not above or b"\r" in data:
+        return None
+    start = above.end()
+    others = bytes(set(range(256)).difference(mark + b'\n"' + b"\t" * (separator == SPACES)))
+    marks = data.translate(None, others)[len(above[0].translate(None, others)) :]
+    row = mark * (len(header) - 1) + b"\n"
+    count = marks.count(b"\n")
+    # A line that opens in any other way may be empty, a comment, a ruled line, or the header again.
+    opening = rb"(?!%b)(?:[-+]?\.?\d|[A-Za-z])" % re.escape((header[0] or separator).encode())
+    is_regular = (
+        marks == row * count
+        and re.compile(opening).match(data, start)
+        and not re.compile(rb"\n(?!%b|\Z)" % opening).search(data, start)
+        and not re.compile(rb" (?:\n|(?<=%b ))" % re.escape(mark)).search(data, start)
+    )
+    return (
+        _Body(range(layout.first_line, layout.first_line + count), data, start, separator + "\n")
+        if is_regular
+        else None
+    )
+
+
+def _body(lines: list[str], separator: str, layout: Layout) -> _Body:
     header = layout.header.cells
     width = len(header)
     named = max((column + 1 for column, name in enumerate(header) if name.strip()), default=width)
@@ -87,7 +135,7 @@ def _body(lines: list[str], separator: str, layout: Layout) -> tuple[list[int], 
     # The extra cell is then as likely a blank that a stray separator pushed along as a trailing separator.
     if overlong and last_may_be_blank:
         raise _ragged(overlong, layout, separator)
-    return line_numbers, ROW_END.join(rows)
+    return _Body(line_numbers, ROW_END.join(rows).encode())
 
 
 def _ragged(row: Row, layout: Layout, separator: str) -> InputError:
@@ -114,21 +162,23 @@ def _plain_columns(runs: list[list[str]], layout: Layout) -> set[int]:
     }
 
 
-def _parse(body: str, width: int, plain: set[int], decimal: str) -> pd.DataFrame:
+def _parse(body: _Body, width: int, plain: set[int], decimal: str) -> pd.DataFrame:
     """Plain columns go through pandas' C parser. The others, and any that it cannot read, stay text."""
     import pandas as pd
 
-    if not body:
+    if not body.lines:
         return pd.DataFrame(columns=range(width))
     blanks = [spell(blank) for blank in BLANKS_AMONG_NUMBERS for spell in (str.lower, str.upper, str.title)]
     options: dict[str, Any] = {"na_values": {column: [*blanks, "NaN"] for column in plain}}
     # From 3.1 on, pandas rounds correctly unasked and warns if asked.
     if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
         options["float_precision"] = "round_trip"
+    source = io.BytesIO(body.data)
+    source.seek(body.start)
     frame: pd.DataFrame = pd.read_csv(
-        io.BytesIO(body.encode()),
-        sep=CELL_END,
-        lineterminator=ROW_END,
+        source,
+        sep=body.ends[0],
+        lineterminator=body.ends[1],
         quoting=csv.QUOTE_NONE,
         names=range(width),
         dtype={column: object for column in range(width) if column not in plain},
@@ -138,4 +188,4 @@ def _parse(body: str, width: int, plain: set[int], decimal: str) -> pd.DataFrame
         low_memory=False,
         **options,
     )
-    return frame
+    return frame.set_axis(body.lines)

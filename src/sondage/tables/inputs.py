@@ -136,7 +136,9 @@ def _why_not(frame: pd.DataFrame, name: str) -> str | None:
     # Fractions under "ID" are an inner diameter.
     if _ID_NAME.fullmatch(words) and np.all(values == np.round(values)):
         return _ID
-    if len(frame) > 1 and (cells.astype(str)[cells.notna()].nunique() if is_text.any() else len(set(values))) == 1:
+    if len(frame) > 1 and (
+        cells.dropna().astype(str).nunique() == 1 if is_text.any() else values.min() == values.max()
+    ):
         return "the same in every row"
     if not is_text.any():
         return _why_not_numbers(values, words, len(frame))
@@ -146,7 +148,9 @@ def _why_not(frame: pd.DataFrame, name: str) -> str | None:
         try:
             numbers(frame, name)
         except InputError as error:
-            raise InputError(f"{error} If the column holds labels, name it as an input; or ignore it.") from None
+            raise InputError(
+                f"{error} If the column holds labels, name it as an input (--category); or ignore it."
+            ) from None
     return reason
 
 

@@ -36,7 +36,11 @@ class Layout:
 
     def holds_run(self, line: int, cells: list[str]) -> bool:
         """False for rows above the runs, empty rows, comments, and the header repeated in joined files."""
-        if line < self.first_line or not "".join(cells).strip() or cells == self.header.cells:
+        if line < self.first_line or not cells or cells == self.header.cells:
+            return False
+        if cells[0][:1].isalnum():
+            return True
+        if not "".join(cells).strip():
             return False
         if not is_comment(cells):
             return True

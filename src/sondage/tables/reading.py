@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sondage import limits
 from sondage.errors import InputError
+from sondage.names import naming
 from sondage.tables.columns import settle
+from sondage.tables.decimals import check_mark
 from sondage.tables.delimited import read_delimited
 from sondage.tables.layout import check_distinct, check_size, column_names
 from sondage.tables.workbook import is_workbook, read_workbook
@@ -29,12 +31,10 @@ def read_table(path: str | os.PathLike[str], *, decimal: str | None = None) -> p
 
     `decimal` ("." or ",") says how to read numbers such as 1,234 where the file does not tell.
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
+    check_mark(decimal)
     try:
-        return _read(Path(path).expanduser(), decimal)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        with naming(path):
+            return _read(Path(path).expanduser(), decimal)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a table file.") from None
 

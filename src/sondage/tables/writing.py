@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import csv
 import os
-from typing import TYPE_CHECKING, TextIO
+import re
+from functools import cache
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
+from sondage.arrays import blocks
 from sondage.files import write_for_user
 from sondage.tables.cells import guard
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_CELLS_PER_BLOCK = 200_000
+_SPECIAL = re.compile('[,"\r\n]')
 
 
 def write_csv(frame: pd.DataFrame, destination: str | os.PathLike[str] | TextIO) -> None:
@@ -26,11 +31,32 @@ def write_csv(frame: pd.DataFrame, destination: str | os.PathLike[str] | TextIO)
 
 
 def _render(frame: pd.DataFrame) -> str:
-    safe = frame.set_axis([guard(str(name)) for name in frame.columns], axis="columns")
-    for position, dtype in enumerate(safe.dtypes):
-        if dtype.kind == "O":
-            cells = [guard(cell) if isinstance(cell, str) else cell for cell in safe.iloc[:, position]]
-            safe.isetitem(position, np.fromiter(cells, object, len(cells)))
-    text = safe.to_csv(index=False, lineterminator="\n")
-    # The csv module of older Pythons leaves a lone CR unquoted, which would end the row.
-    return safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_ALL) if "\r" in text else text
+    lines = [",".join(_cell(str(name)) for name in frame.columns)]
+    for block in blocks(len(frame), _CELLS_PER_BLOCK // max(frame.shape[1], 1)):
+        columns = [_cells(column) for _, column in frame.iloc[block].items()]
+        # A lone blank needs its quotes, or the row would be an empty line.
+        lines.append("\n".join(",".join(row) or '""' for row in zip(*columns, strict=True)))
+    return "\n".join([*lines, ""])
+
+
+def _cells(column: pd.Series[Any]) -> list[str]:
+    from pydantic import TypeAdapter
+
+    if column.dtype == "float64":
+        # The same shortest digits as `repr`, ten times sooner. What JSON lacks comes out as null.
+        values = column.to_numpy()
+        cells = TypeAdapter(list[float]).dump_json(values.tolist())[1:-1].decode().split(",")
+        for row in np.flatnonzero(~np.isfinite(values)):
+            cells[row] = "" if np.isnan(values[row]) else str(values[row])
+        return cells
+    text = cache(_cell)
+    values = column.astype(object).where(column.notna(), "").tolist()
+    return [text(value) if isinstance(value, str) else _quoted(str(value)) for value in values]
+
+
+def _cell(text: str) -> str:
+    return _quoted(guard(text))
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _SPECIAL.search(text) else text

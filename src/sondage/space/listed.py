@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sondage.arrays import Array, Mask
-from sondage.space import Real
-from sondage.space.inputs import ROUNDING
+from sondage.space.inputs import Real
+from sondage.space.kind import ROUNDING
 
 
 @dataclass(frozen=True)
-class Levels(Real):
-    """The range holds the levels and any other values that earlier runs had."""
+class Listed(Real):
+    """The range holds the listed values and any others that earlier runs had."""
 
     values: tuple[float, ...] = field(kw_only=True)
 
