@@ -48,3 +48,10 @@ def write_for_user(path: str | os.PathLike[str], content: bytes) -> None:
             f"Cannot write {path}: {error.strerror}. Choose a folder that exists and has room, "
             "and close the file in any other program."
         ) from None
+
+
+def make_folder(folder: Path, remedy: str = "Choose another path.") -> None:
+    try:
+        folder.expanduser().mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. {remedy}") from None

@@ -1,7 +1,6 @@
 """A study as a generator of the gest-api standard, for libEnsemble, Xopt and optimas. It needs the extra `gest`."""
 
 import math
-import os
 from collections.abc import Mapping
 from numbers import Real as Number
 from typing import Any
@@ -98,22 +97,8 @@ class Generator(StandardGenerator):  # type: ignore[misc]
         self.vocs, self.batch_size, self._needed = vocs, batch_size, goal.outputs
         self._observed = [name for name, each in vocs.observables.items() if np.dtype(each.dtype).kind in "fiub"]
         self._outputs = list(dict.fromkeys([*goal.outputs, *vocs.objectives, *vocs.constraints, *self._observed]))
-        self._study, self._opened_by = Study(space, goal, **{"outputs": self._outputs, **options}), os.getpid()
-        home = self._study.core.home
-        self._folder, self._rules = home.folder if home else None, options.get("rules") or ()
+        self.study = Study(space, goal, **{"outputs": self._outputs, **options})
         self._suggested: set[int] = set()
-
-    @property
-    def study(self) -> Study:
-        """A copy in another process opens the folder again, since locks do not pass between processes."""
-        if self._folder and self._opened_by != os.getpid():
-            self._study, self._opened_by = Study.open(self._folder, rules=self._rules), os.getpid()
-        return self._study
-
-    def __getstate__(self) -> dict[str, Any]:
-        if not self._folder:
-            raise InputError("A copy of this generator would keep its results to itself. Give it a folder, with path=.")
-        return vars(self) | {"_study": None, "_opened_by": 0}
 
     def _validate_vocs(self, vocs: Any) -> None:
         if not isinstance(vocs, standard.VOCS):

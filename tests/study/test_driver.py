@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from loky import cpu_count
 
 import sondage as sd
 from benchmarks.campaigns import kill_drivers
@@ -72,9 +73,26 @@ def test_a_free_worker_gets_a_run_while_another_is_still_busy():
     assert len(set(calls)) == 10
 
 
-def test_workers_are_processes_that_take_a_lambda():
+@pytest.fixture
+def no_thread_limits(monkeypatch):
+    for name in [name for name in os.environ if name.endswith("_THREADS")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.mark.usefixtures("no_thread_limits")
+def test_programs_share_the_cores_unless_the_user_has_set_a_limit(tmp_path, monkeypatch):
+    study = sd.Study.open(with_solver(tmp_path, 'print("y =", os.environ["OMP_NUM_THREADS"])'))
+    study.run(budget=1, workers=2, progress=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", "777")
+    study.run(budget=2, workers=2, progress=False)
+    assert study.runs.y.tolist() == [max(cpu_count() // 2, 1), 777]
+
+
+@pytest.mark.usefixtures("no_thread_limits")
+def test_workers_are_processes_that_take_a_lambda_and_share_the_cores():
     study = quick()
-    study.run(lambda a, b: {"y": a + b, "pid": os.getpid()}, 4, workers=2, progress=False)
+    study.run(lambda a, b: {"y": int(os.environ["OMP_NUM_THREADS"]), "pid": os.getpid()}, 4, workers=2, progress=False)
+    assert set(study.runs.y) == {max(cpu_count() // 2, 1)}
     assert study.runs.pid.nunique() == 2
     assert os.getpid() not in set(study.runs.pid)
 

@@ -1,4 +1,6 @@
+import multiprocessing
 import os
+import pickle
 import shutil
 import signal
 from pathlib import Path
@@ -7,6 +9,7 @@ import pytest
 
 import sondage as sd
 from benchmarks.campaigns import kill_tellers
+from sondage.goals import adviser
 from tests.study.helpers import quick, statuses
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX processes and limits")
@@ -93,6 +96,31 @@ def test_a_full_disk_is_explained_and_records_nothing_by_halves(journal):
         signal.signal(signal.SIGXFSZ, handler)
     assert journal.read_bytes() == before
     assert len(study.add(rows).added) == 10
+
+
+@posix
+def test_a_forked_process_and_a_pickled_copy_share_the_study(journal):
+    study = sd.Study.open(journal.parent)
+    child = multiprocessing.get_context("fork").Process(target=study.tell, args=(3, 3.0))
+    child.start()
+    child.join()
+    pickle.loads(pickle.dumps(study)).withdraw(2)
+    assert statuses(study) == ["done", "withdrawn", "done"]
+    with pytest.raises(sd.InputError, match="Give it a folder"):
+        pickle.dumps(quick())
+
+
+def test_a_look_takes_up_the_last_fit_until_there_is_news(journal, monkeypatch):
+    study, fits, fit_rows = sd.Study.open(journal.parent), [], adviser.fit_rows
+    monkeypatch.setattr(adviser, "fit_rows", lambda *given: fits.append(given) or fit_rows(*given))
+    study.status()
+    expected, other = study.result(), sd.Study.open(journal.parent)
+    assert (other.result(), len(fits)) == (expected, 1)
+    other.tell(3, 3.0)
+    assert sd.Study.open(journal.parent).model().rows == 3
+    study.status()
+    (journal.parent / ".sondage" / "models.json").write_text("{")
+    assert sd.Study.open(journal.parent).model().rows == 3
 
 
 @posix

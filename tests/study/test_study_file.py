@@ -141,6 +141,15 @@ def test_a_change_waits_for_keep_or_drop(tmp_path, after_one_run, file, old, new
     assert statuses(study) == [status, "pending"]
 
 
+def test_a_file_that_had_long_been_the_same_is_seen_to_change(tmp_path, after_one_run, monkeypatch):
+    monkeypatch.setattr("sondage.simulators.command._SETTLED_SECONDS", -1)
+    study = sd.Study.open(folder := shutil.copytree(after_one_run, tmp_path / "study"))
+    study.ask()
+    edit(folder / "solver.py", "a + b", "a - b")
+    with pytest.raises(sd.InputError, match=r"solver\.py changed"):
+        study.ask()
+
+
 def test_a_time_out_changes_freely_and_nothing_is_dropped_without_a_change(tmp_path, after_one_run):
     folder = shutil.copytree(after_one_run, tmp_path / "study")
     edit(folder / "study.toml", "templates", "timeout = 5\ntemplates")

@@ -18,6 +18,7 @@ from scipy.stats import qmc
 import sondage as sd
 from sondage import plots
 from sondage.arrays import Array
+from sondage.files import make_folder
 from sondage.plots.progress import draw_gain
 from sondage.surrogate.model import generator
 
@@ -98,10 +99,7 @@ def figures(history: Sequence[Step]) -> Iterator[tuple[str, str, Axes]]:
 
 
 def run_demo(folder: Path, seed: int) -> None:
-    try:
-        folder.expanduser().mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise sd.InputError(f"Cannot make the folder {folder}: {error.strerror}. Choose another with --out.") from None
+    make_folder(folder, "Choose another with --out.")
     print(f"Learning x·sin x on [{LOW:g}, {HIGH:g}] from runs with noise of std {NOISE:g}, with three members:")
     print(*(f"  {member.name}" for member in MEMBERS), sep="\n")
     print("\n            weights, %    mean squared error   best next run")

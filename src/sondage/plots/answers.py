@@ -21,8 +21,7 @@ def front(study: Study | Step, x: str | None = None, y: str | None = None, *, ax
     names = [objective.output for objective in step.goal.objectives]
     x = match(x, names, "objective") if x else next(name for name in names if name != y)
     y = match(y, names, "objective") if y else next(name for name in names if name != x)
-    top = [*step.adviser.costs][-1:]
-    results = [run.outputs for run in step.adviser.history.done if not top or run.inputs["fidelity"] in top]
+    results = [run.outputs for run in step.top_runs]
     runs = dots(ax, *([each.get(name, np.nan) for each in results] for name in (x, y)))
     best = ax.plot(*([design[name] for design in step.answer.designs] for name in (x, y)), "o", color=BAD, zorder=4)
     return legend(label(ax, x, y), [(best[0], "front, as predicted"), (runs, "runs")])

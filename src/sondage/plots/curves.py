@@ -12,14 +12,15 @@ from sondage.gp.kernels import Kernel
 from sondage.gp.linalg import square_root
 from sondage.gp.pairs import Between
 from sondage.gp.spec import GP
+from sondage.limits import MAX_DRAWN_PATHS
 from sondage.plots.canvas import MEMBER_COLOURS, POOL, POOL_COLOUR, Key, colours, dots, label, legend, prepared, title
 from sondage.plots.sections import At, Section, middle, only_input, single, varied
+from sondage.study.core import whole
 from sondage.surrogate.fields import FieldSurrogate
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.model import Surrogate, generator
 
 POINTS = 160
-MOST_SAMPLES = 200
 
 
 def line_of(model: Surrogate, along: str | None, at: At) -> Section:
@@ -116,12 +117,6 @@ def _draw_paths(ax: Axes, x: Array, paths: Array) -> None:
         ax.plot(x, path, color=MEMBER_COLOURS[i % 5], lw=1)
 
 
-def _count(count: int) -> int:
-    if not isinstance(count, int) or not 1 <= count <= MOST_SAMPLES:
-        raise InputError(f"count is {count!r}. Give a whole number from 1 to {MOST_SAMPLES}.")
-    return count
-
-
 def prior_samples(
     kernel: str = "matern52", length: float = 0.2, count: int = 5, seed: int = 0, *, ax: Axes | None = None
 ) -> Axes:
@@ -130,7 +125,10 @@ def prior_samples(
     built: Kernel = GP(kernel, length_bounds=(length, length)).kernel_and_warp(categorical)[0]
     covariance = built(built.prior.centre, Between(X, X, categorical))[0]
     root, sd = square_root(covariance), np.sqrt(covariance.diagonal())
-    paths, ax = generator(seed).standard_normal((_count(count), root.shape[1])) @ root.T, prepared(ax)
+    paths, ax = (
+        generator(seed).standard_normal((whole(count, "count", MAX_DRAWN_PATHS), root.shape[1])) @ root.T,
+        prepared(ax),
+    )
     ax.fill_between(X[:, 0], -1.96 * sd, 1.96 * sd, color=POOL_COLOUR, alpha=0.12, lw=0)
     _draw_paths(ax, X[:, 0], paths)
     return title(label(ax, "x", "f(x)"), kernel)
@@ -141,7 +139,9 @@ def posterior_samples(
 ) -> Axes:
     """Functions that the model still thinks possible, over its slice."""
     line, ax = line_of(model, along, at), slice_along(model, along, at, ax=ax)
-    _draw_paths(ax, line.scales[0].values, model.pool.sample(line.X, _count(count), generator(seed)))
+    _draw_paths(
+        ax, line.scales[0].values, model.pool.sample(line.X, whole(count, "count", MAX_DRAWN_PATHS), generator(seed))
+    )
     return ax
 
 

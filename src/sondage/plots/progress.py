@@ -12,6 +12,7 @@ from sondage.goals.calibrate import Calibrate
 from sondage.goals.failure import FailureProbability
 from sondage.goals.level_set import LevelSet
 from sondage.goals.optimise import Maximize, Minimize, Pareto
+from sondage.names import counted
 from sondage.plots.canvas import (
     GREY,
     LITERAL,
@@ -201,14 +202,14 @@ def misfit(steps: Sequence[Step], *, ax: Axes | None = None) -> Axes:
 def cost(study: Study, *, ax: Axes | None = None) -> Axes:
     """What was spent at each fidelity, with the number of runs."""
     with study.core.journal.reading() as ledger:
-        prices, counted = study.core.prices(ledger), ledger.having(*COUNTED)
-        runs = {name: [run for run in counted if run.fidelity == name] for name in study.core.fidelities(ledger)}
+        prices, made = study.core.prices(ledger), ledger.having(*COUNTED)
+        runs = {name: [run for run in made if run.fidelity == name] for name in study.core.fidelities(ledger)}
         spent = [float(prices.total(each)) for each in runs.values()]
     if not runs:
         raise InputError("The study has no fidelities, so every run costs the same.")
     ax = prepared(ax, (7, 1.3 + 0.4 * len(runs)))
     bars = ax.barh(range(len(runs)), spent, 0.6, color=POOL_COLOUR)
-    ax.bar_label(bars, [f"{len(each)} run{'s' * (len(each) != 1)}" for each in runs.values()], padding=4)
+    ax.bar_label(bars, [counted(len(each), "run") for each in runs.values()], padding=4)
     ax.set_yticks(range(len(runs)), [short(name, LONGEST_TICK) for name in runs], **LITERAL)
     ax.invert_yaxis()
     ax.margins(x=0.15)

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from sondage.errors import InputError
-from sondage.goals.adviser import Adviser, History, Point
+from sondage.goals.adviser import Adviser, History, Observation, Point
 from sondage.goals.learn import Learnt
 from sondage.gp.linalg import suitable_threads
-from sondage.limits import MAX_RUNS
+from sondage.limits import MAX_REPLAYED_STEPS, MAX_RUNS
 from sondage.names import match
+from sondage.simulators.templates import FIDELITY
 from sondage.space import Region, Space
 from sondage.study.core import whole
 from sondage.study.study import Study
 from sondage.surrogate.model import Surrogate, generator
 
-MOST_STEPS = 1_000
 REFERENCE_POINTS, CANDIDATES = 256, 128
 
 
@@ -46,6 +46,12 @@ class Step:
     def runs(self) -> int:
         """How many results were in, at any fidelity."""
         return len(self.adviser.history.done)
+
+    @property
+    def top_runs(self) -> list[Observation]:
+        """The results at the top fidelity."""
+        top = next(reversed([*self.adviser.costs]), None)
+        return [run for run in self.adviser.history.done if top is None or run.inputs[FIDELITY] == top]
 
     @property
     def goal(self) -> Any:
@@ -85,7 +91,7 @@ def replay(study: Study, steps: int = 12, *, up_to: int | None = None) -> list[S
 
     `up_to` saves time: no step but the last has more results than that.
     """
-    now, steps = Step.of(study), whole(steps, "steps", MOST_STEPS)
+    now, steps = Step.of(study), whole(steps, "steps", MAX_REPLAYED_STEPS)
     done, memory, found = now.adviser.history.done, dict[str, Any](), []
     last = now.runs - 1 if up_to is None else min(whole(up_to, "up_to", MAX_RUNS), now.runs - 1)
     with study.core.journal.reading() as ledger:

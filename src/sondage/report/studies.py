@@ -22,7 +22,7 @@ from sondage.report.parts import WIDE, Report, Section, Table, picture, without_
 from sondage.study.journal import Journal
 from sondage.study.ledger import STATUSES, Ledger, Run
 from sondage.study.plan import REASON, Plan
-from sondage.study.status import Status
+from sondage.study.status import Status, counts_in_words
 from sondage.study.study import Study
 
 MOST_STEPS, FEWEST_STEPS = 10, 6
@@ -33,23 +33,17 @@ MOST_REPLAYED_RESULTS = 600
 MOST_REASONS, LONGEST_REASON, LONGEST_REASON_IN_A_ROW = 30, 1_500, 120
 
 
-class _Still(Journal):
-    def __init__(self, ledger: Ledger) -> None:
-        super().__init__()
-        self._ledger = ledger
-
-
 def _snapshot(study: Study) -> tuple[Study, Ledger]:
     """A copy with no folder: nothing can be written to it, and a driver's next result does not shift the figures."""
     folders = [Path.cwd(), Path.home(), *([study.core.home.folder] if study.core.home else [])]
     with study.core.journal.reading() as live:
         study.core.plan(live)
-        still, core, ledger = copy(study), copy(study.core), copy(live)
+        still, core, ledger = Study.__new__(Study), copy(study.core), copy(live)
         ledger.outputs = dict(live.outputs)
         ledger.runs = {
             i: replace(run, reason=without_folders(printable(run.reason), folders)) for i, run in live.runs.items()
         }
-    core.home, core.journal, still.core = None, _Still(ledger), core
+    core.home, core.journal, still.core = None, Journal(ledger), core
     return still, ledger
 
 
@@ -67,9 +61,8 @@ def report_on_study(live: Study, title: str | None) -> Report:
     (study, ledger), obstacle, home = _snapshot(live), _obstacle(live), live.core.home
     plan, units = study.core.plan(ledger), home.file.units if home and home.file else {}
     counts = {status: len(ledger.having(status)) for status in STATUSES}
-    tally = listing(f"{count:,} {status}" for status, count in counts.items() if count) or "none yet"
     name = home.folder.resolve().name if home else f"Study of {listing(plan.goal.outputs, 4)}"
-    report, predicted = Report(title or name, f"Runs: {tally}."), {}
+    report, predicted = Report(title or name, f"Runs: {counts_in_words(counts)}."), {}
     state = None if obstacle else study.status(refresh=True)
     if state and state.findings:
         predicted = _add_findings(report, study, state, plan)
@@ -133,8 +126,7 @@ def _steps(study: Study, plan: Plan, results: int) -> list[Step]:
 
 def _by_run(now: Step, each: Examined) -> dict[int, float]:
     """A model holds its rows in an order of its own, so they are found again by their inputs."""
-    top, output = [*now.adviser.costs][-1:], each.model.output
-    runs = [r for r in now.adviser.history.done if output in r.outputs and (not top or r.inputs["fidelity"] in top)]
+    runs = [run for run in now.top_runs if each.model.output in run.outputs]
     checked = each.model.pool.data.X[: len(each.check.predicted)]
     gaps, rows = KDTree(checked).query(now.space.encode([run.inputs for run in runs]), distance_upper_bound=1e-7)
     return {run.id: float(each.check.predicted[i]) for run, i, gap in zip(runs, rows, gaps, strict=True) if gap < 1}

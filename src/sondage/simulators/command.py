@@ -4,9 +4,10 @@ import hashlib
 import json
 import os
 import shutil
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from sondage import limits
@@ -21,6 +22,7 @@ from sondage.simulators.settings import SimulatorSettings
 from sondage.simulators.templates import FIDELITY, fill, placeholders
 
 _SCRIPT_SUFFIXES = {".bat", ".jl", ".m", ".pl", ".ps1", ".py", ".r", ".sh", ".tcl"}
+_SETTLED_SECONDS = 10
 _SHELL_WORDS = {"<", ">", ">>", "2>", "2>&1", "|", "&&", "||"}
 
 
@@ -225,5 +227,15 @@ def _tree(source: Path, place: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def _digest(path: Path) -> str:
+    """A study asks at every step, and a mesh can take seconds to read."""
+    state = path.stat()
+    # The clock of a file system is coarse, so a file that has just changed may change again unseen.
+    if time.time() - max(state.st_mtime, state.st_ctime) < _SETTLED_SECONDS:
+        return _read_digest.__wrapped__(path)
+    return _read_digest(path, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+
+
+@cache
+def _read_digest(path: Path, *version: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

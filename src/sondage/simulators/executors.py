@@ -14,6 +14,7 @@ from sondage.simulators.command import CommandSimulator
 from sondage.simulators.folder import RunFolder
 from sondage.simulators.function import FunctionSimulator
 from sondage.simulators.outcome import Outcome, fault, from_exit_code
+from sondage.simulators.processes import thread_limits
 from sondage.simulators.watching import Watch, WatchingRunner
 
 # Workers leave when idle for this long, so that those of a killed driver do not stay for ever.
@@ -128,9 +129,9 @@ class _WorkerWatch(_FutureWatch):
 class ProcessRunner(WatchingRunner):
     """Calls the function in local processes. Each is a pool of its own, so a crash ends no other run."""
 
-    def __init__(self, simulator: FunctionSimulator) -> None:
+    def __init__(self, simulator: FunctionSimulator, workers: int) -> None:
         super().__init__(simulator.folder)
-        self.simulator = simulator
+        self.simulator, self.variables = simulator, thread_limits(workers)
         self.idle: list[Any] = []
         try:
             loky.backend.reduction.dumps(simulator.simulate)
@@ -142,7 +143,7 @@ class ProcessRunner(WatchingRunner):
 
     def launch(self, run_id: int, inputs: Mapping[str, object]) -> tuple[Watch, None]:
         task = self.simulator.task(run_id, inputs)
-        worker = self.idle.pop() if self.idle else loky.ProcessPoolExecutor(1, timeout=IDLE_SECONDS)
+        worker = self.idle.pop() if self.idle else loky.ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=self.variables)
         return _WorkerWatch(_submit(self, worker, task), None, worker, self.idle), None
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sondage.simulators import supervisor
 from sondage.simulators.command import CommandSimulator
-from sondage.simulators.processes import HOST, identity
+from sondage.simulators.processes import HOST, identity, thread_limits
 from sondage.simulators.watching import FolderWatch, Watch, WatchingRunner
 
 
@@ -20,13 +20,13 @@ class _ChildWatch(FolderWatch):
 
 
 class LocalRunner(WatchingRunner):
-    def __init__(self, simulator: CommandSimulator) -> None:
+    def __init__(self, simulator: CommandSimulator, workers: int) -> None:
         super().__init__(simulator.folder)
-        self.simulator = simulator
+        self.simulator, self.variables = simulator, thread_limits(workers)
 
     def launch(self, run_id: int, inputs: Mapping[str, object]) -> tuple[Watch, str]:
         folder, attempt = self.simulator.prepare(run_id, inputs)
-        child = supervisor.spawn(folder, attempt)
+        child = supervisor.spawn(folder, attempt, self.variables)
         # Or a driver that comes while the supervisor is still loading would start the run again.
         with suppress(OSError):
             folder.write("spawned", identity(child.pid))

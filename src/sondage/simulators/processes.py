@@ -1,7 +1,9 @@
 """Starting processes that outlive their parent, recognising them again, and ending them."""
 
+import os
 import socket
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -12,13 +14,32 @@ HOST = socket.gethostname()
 # Every program of an attempt inherits this, so it is found even after its parent has gone.
 ATTEMPT_VARIABLE = "SONDAGE_ATTEMPT"
 GRACE_SECONDS = 1.0
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
 
 
-def detach(words: list[str], cwd: Path, out: IO[bytes], errors: IO[bytes]) -> subprocess.Popen[bytes]:
+def thread_limits(workers: int) -> dict[str, str]:
+    """Variables that give each of so many local workers its share of the cores, unless the user has set any."""
+    from loky import cpu_count
+
+    if workers == 1 or any(name in os.environ for name in _THREAD_VARIABLES):
+        return {}
+    return dict.fromkeys(_THREAD_VARIABLES, str(max(cpu_count() // workers, 1)))
+
+
+def detach(
+    words: list[str], cwd: Path, out: IO[bytes], errors: IO[bytes], variables: Mapping[str, str] = {}
+) -> subprocess.Popen[bytes]:
     """Start a process beyond the reach of the terminal's Ctrl-C, on POSIX and on Windows."""
     return subprocess.Popen(
         words,
         cwd=cwd,
+        env={**os.environ, **variables},
         stdin=subprocess.DEVNULL,
         stdout=out,
         stderr=errors,

@@ -61,5 +61,5 @@ def open_runner(simulator: CommandSimulator | FunctionSimulator, workers: int = 
     if executor is not None:
         return ExecutorRunner(simulator, executor)
     if isinstance(simulator, CommandSimulator):
-        return LocalRunner(simulator)
-    return ProcessRunner(simulator) if workers > 1 else InlineRunner(simulator)
+        return LocalRunner(simulator, workers)
+    return ProcessRunner(simulator, workers) if workers > 1 else InlineRunner(simulator)

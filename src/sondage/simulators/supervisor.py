@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,9 +32,9 @@ def command(attempt: str, python: str | None = None) -> list[str]:
     return [python or sys.executable, "-P", "-m", "sondage.simulators.supervisor", attempt]
 
 
-def spawn(folder: RunFolder, attempt: str) -> subprocess.Popen[bytes]:
+def spawn(folder: RunFolder, attempt: str, variables: Mapping[str, str] = {}) -> subprocess.Popen[bytes]:
     with (folder.records / LOG).open("ab") as log:
-        return processes.detach(command(attempt), folder.path, log, log)
+        return processes.detach(command(attempt), folder.path, log, log, variables)
 
 
 def run_to_end(folder: RunFolder, attempt: str) -> Outcome:

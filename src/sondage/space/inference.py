@@ -88,7 +88,7 @@ def inferred(name: str, values: NDArray[Any], source: Columns, ranged: Mask | sl
     """Labels are taken from every row, and a range from the `ranged` ones."""
     refuse_arrays(values, f"Input {name!r}")
     if values.dtype.kind in "bOUS" or name in source.labelled:
-        seen = Counter(
+        seen = Counter[Any](
             c if c is None or isinstance(c, (str, int, float, np.bool_)) else str(c) for c in values.tolist()
         )
         cells = Counter({cell: count for cell, count in seen.items() if not is_blank(cell)})

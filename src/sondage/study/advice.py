@@ -4,7 +4,7 @@ import base64
 import json
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 from importlib.metadata import version
@@ -19,6 +19,7 @@ from sondage.study.grid import goal_on_means
 from sondage.study.ledger import TRIED, Ledger
 from sondage.study.levels import Level, Levels
 from sondage.study.plan import Plan
+from sondage.surrogate.model import Surrogate
 
 # With several workers, refits wait until they take no more than this share of the time,
 REFIT_SHARE = 0.1
@@ -53,12 +54,22 @@ class Advice:
         costs = {name: float(levels.costs[level]) for name, level in levels.named.items()}
         memory = _unpacked(ledger.memory, list(costs))
         self.adviser = Adviser(plan.region, goal, history, plan.seed, ModelOptions(**plan.model), memory, costs)
-        self.was_viewed = False
+        self.was_viewed = self.is_restored = False
         self._made_at = time.monotonic()
         self._fit_seconds: float | None = None
 
+    @property
+    def footing(self) -> list[str]:
+        """What a fit depends on besides the journal."""
+        return [_release(), *self.levels.named]
+
+    def restore(self, models: Mapping[str, Surrogate]) -> None:
+        """Take models that were fitted earlier. They bring no memory for the next fit, so they only serve a look."""
+        self.adviser._models.update(models)
+        self.is_restored = bool(models)
+
     def serves_asking(self, plan: Plan, ledger: Ledger, may_lag: bool) -> bool:
-        if plan is not self.plan:
+        if plan is not self.plan or self.is_restored:
             return False
         if ledger.revision == self.revision:
             # A look at the models fits what choosing might not have, and that must not reach the journal.

@@ -23,12 +23,13 @@ class Changes:
             simulator=now.simulator or old.simulator,
             fidelities=old.fidelities | now.fidelities,
         )
+        counted = ledger.having(*COUNTED)
         self.words = [
             f"the unit of {name} went from {old.units[name]} to {unit}"
             for name, unit in now.units.items()
-            if old.units.get(name, unit) != unit and ledger.having(*COUNTED)
+            if old.units.get(name, unit) != unit and counted
         ]
-        used = dict.fromkeys(run.fidelity for run in ledger.having(*COUNTED))
+        used = dict.fromkeys(run.fidelity for run in counted)
         affected = dict(used) if self.words else {}
         parts = defaultdict(list)
         # Where every run has failed, a change is the repair, and the driver makes them again.

@@ -14,6 +14,7 @@ from sondage.errors import InputError
 from sondage.goals.settings import positive
 from sondage.study.events import Asked, Event, Fidelities, Inputs, Remembered, Setup
 from sondage.study.fidelities import UNLIMITED, Prices, exact
+from sondage.study.findings import kept_models
 from sondage.study.journal import Journal
 from sondage.study.ledger import Ledger, Run
 from sondage.study.plan import BOOKKEEPING, Plan, fidelity_columns, restored, stored_maps
@@ -36,14 +37,15 @@ class Core:
         """A study in memory has only a `plan`. One in a folder follows the last setup in its journal."""
         self.home = home
         self.journal = home.journal if home else Journal()
-        self._predicates = predicates
+        self.kept_in = home.private if home else None  # where the last fit is kept
+        self.predicates = predicates
         self._plan = plan
         self._setup: Setup | None = None  # the one that the plan stands for
         self._advice: Advice | None = None
 
     def plan(self, ledger: Ledger) -> Plan:
         if ledger.setup and ledger.setup is not self._setup:
-            self._plan, self._setup = restored(ledger.setup, self._predicates), ledger.setup
+            self._plan, self._setup = restored(ledger.setup, self.predicates), ledger.setup
         assert self._plan
         return self._plan
 
@@ -85,14 +87,19 @@ class Core:
 
     def view(self) -> Adviser:
         """The adviser for the runs so far. Looking at it never changes which runs come next."""
+        with self.journal.reading() as ledger:
+            return self.advice_to_view(ledger).adviser
+
+    def advice_to_view(self, ledger: Ledger) -> Advice:
         from sondage.study.advice import Advice
 
-        with self.journal.reading() as ledger:
-            plan, advice = self.plan(ledger), self._advice
-            if advice is None or advice.plan is not plan or advice.revision != ledger.revision:
-                advice = self._advice = Advice(plan, ledger)
+        plan, advice = self.plan(ledger), self._advice
+        if advice is None or advice.plan is not plan or advice.revision != ledger.revision:
+            advice = self._advice = Advice(plan, ledger)
+            if self.kept_in:
+                advice.restore(kept_models(self.kept_in, advice, ledger))
         advice.was_viewed = True
-        return advice.adviser
+        return advice
 
     def is_fitted(self, ledger: Ledger) -> bool:
         """Whether `view` would find its models ready."""
@@ -129,7 +136,7 @@ class Core:
     def _advice_for(self, ledger: Ledger, count: int, may_lag: bool) -> Advice:
         from sondage.study.advice import Advice
 
-        _refuse_too_many(len(ledger.runs) + count)
+        refuse_too_many(len(ledger.runs) + count)
         plan = self.plan(ledger)
         if self._advice is None or not self._advice.serves_asking(plan, ledger, may_lag):
             self._advice = Advice(plan, ledger)
@@ -159,7 +166,7 @@ class Core:
                 runs.extend(
                     [replace(r, id=ledger.last_id + i, driven=driven) for i, r in enumerate(group, len(runs) + 1)]
                 )
-            _refuse_too_many(len(ledger.runs) + len(runs))
+            refuse_too_many(len(ledger.runs) + len(runs))
             asked = [Asked(id=run.id, inputs=run.inputs, fidelity=run.fidelity, driven=driven) for run in runs]
             # The memory goes first: a write that is cut short must not leave a run without it.
             return [*([memory] if memory and runs and memory != ledger.next_memory else []), *asked]
@@ -168,6 +175,6 @@ class Core:
         return None if is_edited else deepcopy(runs)
 
 
-def _refuse_too_many(runs: int) -> None:
+def refuse_too_many(runs: int) -> None:
     if runs > limits.MAX_RUNS:
-        raise InputError(f"The study would pass its limit of {limits.MAX_RUNS:,} runs. Start another.")
+        raise InputError(f"The study would pass its limit of {limits.MAX_RUNS:,} runs. Add fewer, or start another.")

@@ -3,18 +3,20 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from decimal import Decimal
 
 from sondage.errors import InputError, SondageError
+from sondage.gp.linalg import suitable_threads
 from sondage.names import listing, printable
 from sondage.simulators.outcome import Outcome
 from sondage.simulators.runner import Runner
-from sondage.study import stopping
+from sondage.study import status, stopping
 from sondage.study.core import Core
 from sondage.study.events import Ended, Event, Faulted, Marked, Started, Stopped
 from sondage.study.fidelities import UNLIMITED, names_of
+from sondage.study.findings import findings
 from sondage.study.ledger import EXHAUSTED, Ledger, Run
 from sondage.study.progress import Progress, in_words
 
@@ -101,16 +103,18 @@ class Driver:
             pending = [self.core.shown(run, ledger) for run in runs]
         self.going = {run.id for run in pending if self.runner.adopt(run.id, run.settings)}
         self.journal.update(self._retrials)
-        self.journal.update(self._triage)
+        self._triage()
 
     def _retrials(self, ledger: Ledger) -> list[Event]:
         """Where every run has failed, one is made again, to see whether the simulator has been mended."""
         broken = [name for name in self.served if not ledger.at(name, "done", "pending")]
         return [event for name in broken for event in _failures_again(ledger, name)[:1]]
 
-    def _triage(self, ledger: Ledger) -> list[Event]:
-        grid = self.core.plan(ledger).grid
-        return grid.triage(ledger, self.going) if grid else []
+    def _triage(self) -> None:
+        with self.journal.reading() as ledger:
+            grid = self.core.plan(ledger).grid
+        if grid:
+            self.journal.update(lambda ledger: grid.triage(ledger, self.going))
 
     def _start(self) -> bool:
         """Give work to some of the free workers, and say whether there was any."""
@@ -137,24 +141,28 @@ class Driver:
             return False
         try:
             self.core.refuse_mixing()
-            starts = (ready or self._choose(wanted))[:free]
+            with self._sparing_the_cores():
+                starts = (ready or self._choose(wanted))[:free]
         except Exception as error:
             self.error = error
             if self.going:
                 self.progress.say(f"Waiting for the runs under way, and starting no more: {error}")
             return False
         self._launch(starts)
-        self._keep_findings()
-        self.progress.look(self.core)
+        with self._sparing_the_cores():
+            self._keep_findings()
+            self.progress.look(self.core)
         return bool(starts)
+
+    def _sparing_the_cores(self) -> AbstractContextManager[None]:
+        """While runs are under way, even the largest fit keeps to one thread."""
+        return suitable_threads(0) if self.going else nullcontext()
 
     def _keep_findings(self) -> None:
         """For `status` in another process, which does not fit a large study itself."""
         if self.core.home and time.monotonic() >= self.findings_due:
-            from sondage.study.status import MOST_REFITTED_RUNS, findings
-
             with self.journal.reading() as ledger:
-                is_wanted = self.core.is_fitted(ledger) and len(ledger.having("done")) > MOST_REFITTED_RUNS
+                is_wanted = self.core.is_fitted(ledger) and len(ledger.having("done")) > status.MOST_REFITTED_RUNS
             if is_wanted:
                 with suppress(InputError):  # `status` reports it.
                     findings(self.core)
@@ -204,7 +212,7 @@ class Driver:
 
         if not self.journal.update(events):
             return
-        self.journal.update(self._triage)
+        self._triage()
         with self.journal.reading() as ledger:
             run = replace(ledger.run(run_id))
             absent = stopping.never_given(self.core.plan(ledger), ledger, run.fidelity) if run.status == "done" else []

@@ -70,7 +70,8 @@ def names_of(fidelities: Collection[str]) -> list[str | None]:
 
 def strays(ledger: Ledger, fidelities: Collection[str]) -> list[Run]:
     """The runs from before an edit, whose fidelity is none of today's."""
-    return [run for run in ledger.having(*COUNTED, "lost") if run.fidelity not in names_of(fidelities)]
+    known = names_of(fidelities)
+    return [run for run in ledger.having(*COUNTED, "lost") if run.fidelity not in known]
 
 
 def strays_in_words(runs: Collection[Run]) -> str:

@@ -12,13 +12,12 @@ from typing import Any
 from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.goals import Goal, goal_from
-from sondage.limits import MAX_FIDELITIES
+from sondage.limits import MAX_ESTIMATE_POINTS, MAX_FIDELITIES
 from sondage.names import listing
 from sondage.space import Space
 from sondage.study.events import Event, Inputs, Marked, Outputs
 from sondage.study.ledger import Ledger, Run
 
-MAX_SAMPLES = 4096
 ABANDONED = "another run of its estimate gave no result"
 # Of several runs at one point, that with the last of these statuses stands for it.
 _PRECEDENCE = ("cancelled", "lost", "blank", "failed", "pending", "done")
@@ -28,11 +27,13 @@ Group = dict[_Key, Run]  # the runs at one design and fidelity, by their uncerta
 
 def checked_sizes(given: Any, fidelities: int) -> list[int]:
     sizes = list(given) if isinstance(given, list | tuple) else [given]
-    are_counts = all(isinstance(n, Integral) and not isinstance(n, bool) and 1 <= int(n) <= MAX_SAMPLES for n in sizes)
+    are_counts = all(
+        isinstance(n, Integral) and not isinstance(n, bool) and 1 <= int(n) <= MAX_ESTIMATE_POINTS for n in sizes
+    )
     if not sizes or not are_counts or len(set(sizes)) < len(sizes) or max(sizes) < 2:
         raise InputError(
             f"samples is {given!r}. Give different numbers of points, such as [2, 8, 32]: "
-            f"whole numbers up to {MAX_SAMPLES:,}, the largest at least 2."
+            f"whole numbers up to {MAX_ESTIMATE_POINTS:,}, the largest at least 2."
         )
     if (cells := len(sizes) * max(fidelities, 1)) > MAX_FIDELITIES:
         raise InputError(f"The fidelities and samples make {cells} levels; the limit is {MAX_FIDELITIES}. Give fewer.")
@@ -53,25 +54,21 @@ def goal_on_means(goal: Goal) -> Goal:
     return goal_from(state)
 
 
-def design_space(space: Space) -> Space:
-    if space.uncertain.all() or not space.uncertain.any():
-        raise InputError(
-            "samples estimates a design's mean over the uncertain inputs, so it needs an input with a law, such as "
-            "sd.Normal(100, 15), and one without. Add what is lacking, or leave samples out."
-        )
-    return Space(
-        {n: space.inputs[n] for n, uncertain in zip(space.names, space.uncertain, strict=True) if not uncertain}
-    )
-
-
 def _is_abandoned(run: Run) -> bool:
     return run.status == "cancelled" and run.reason == ABANDONED
 
 
 class Grid:
     def __init__(self, space: Space, sizes: Sequence[int]) -> None:
-        self.space, self.sizes = space, list(sizes)
-        self.design = design_space(space).names
+        from sondage.goals.designs import design_space
+
+        if space.uncertain.all() or not space.uncertain.any():
+            raise InputError(
+                "samples estimates a design's mean over the uncertain inputs, so it needs an input with a law, such as "
+                "sd.Normal(100, 15), and one without. Add what is lacking, or leave samples out."
+            )
+        self.space, self.sizes, self.searched = space, list(sizes), design_space(space)
+        self.design = self.searched.names
         self.uncertain = [name for name in space.names if name not in self.design]
 
     @cached_property

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sondage.errors import InputError
-from sondage.files import write_for_user
+from sondage.files import make_folder, write_for_user
 from sondage.names import listing
 from sondage.space.columns import split
 from sondage.study import journal_file, study_file
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 class Home:
     def __init__(self, folder: Path, file: StudyFile | None) -> None:
-        self.folder, self.file = folder, file
+        self.folder, self.file, self.private = folder, file, folder / journal_file.PRIVATE
         self.journal = FileJournal(folder)
 
     @classmethod
@@ -36,7 +36,7 @@ class Home:
         folder, setup = _folder_at(path), plan.setup()
         if (folder / study_file.NAME).exists():
             raise InputError(f"{folder} is defined by its {study_file.NAME}. Use Study.open, or another path.")
-        _make_folder(folder)
+        make_folder(folder)
         home = cls(folder, None)
         with home.journal.reading() as ledger:
             if keeps_predicates and ledger.setup and ledger.setup.predicates:
@@ -105,7 +105,10 @@ class Home:
                 raise InputError(changes.question(shown(self.folder)))
             return changes.rebased()
 
-        self.journal.update(events)
+        with self.journal.reading() as ledger:
+            is_new = events(ledger)
+        if is_new:
+            self.journal.update(events)
 
     def settle(self, drop: bool, fidelity: str | None) -> None:
         basis = self._basis()
@@ -124,18 +127,11 @@ def _folder_at(path: str | os.PathLike[str]) -> Path:
     return folder.parent if folder.name in (study_file.NAME, journal_file.NAME) and folder.is_file() else folder
 
 
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Choose another path.") from None
-
-
 def initialise(path: str | os.PathLike[str]) -> Path:
     folder = _folder_at(path)
     if any((folder / name).exists() for name in (study_file.NAME, journal_file.NAME)):
         raise InputError(f"{path} holds a study already. Edit that one, or choose another folder.")
-    _make_folder(folder)
+    make_folder(folder)
     write_for_user(folder / study_file.NAME, Path(__file__).with_name("starter.toml").read_bytes())
     return folder / study_file.NAME
 

@@ -4,11 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sondage import limits
-from sondage.errors import InputError
 from sondage.names import match
-from sondage.study.core import Core
-from sondage.study.events import Added, Ending, Event, Inputs
+from sondage.study.core import Core, refuse_too_many
+from sondage.study.events import Added, Ending, Event
 from sondage.study.ledger import Ledger, Run
 from sondage.study.reports import clashes
 from sondage.study.rows import Row, Table, Tally, refuse_repeats, updates
@@ -89,18 +87,16 @@ def _events(table: Table, ledger: Ledger, correct: bool) -> list[Event]:
             tally.unchanged.append(pairs[i].id)
         else:
             events += updates(table, row, ledger, pairs[i].id, correct)
-    if len(ledger.runs) + len(tally.added) > limits.MAX_RUNS:
-        raise InputError(f"With this table the study would pass its limit of {limits.MAX_RUNS:,} runs. Add fewer.")
+    refuse_too_many(len(ledger.runs) + len(tally.added))
     return events
 
 
 def _added(run_id: int, row: Row) -> Added:
     report = row.report
     status: Ending = "failed" if report.failure is not None else "done" if report.outputs else "blank"
-    inputs: Inputs = dict(report.inputs)
     return Added(
         id=run_id,
-        inputs=inputs,
+        inputs=dict(report.inputs),
         status=status,
         outputs=report.outputs,
         reason=report.failure or report.gaps,

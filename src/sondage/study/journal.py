@@ -10,8 +10,8 @@ from sondage.study.ledger import Ledger
 
 
 class Journal:
-    def __init__(self) -> None:
-        self._ledger = Ledger()
+    def __init__(self, ledger: Ledger | None = None) -> None:
+        self._ledger = ledger or Ledger()
         self._position = 0
         self._events: list[Event] = []
         self._threads = threading.RLock()
@@ -20,15 +20,18 @@ class Journal:
 
     @contextmanager
     def reading(self) -> Iterator[Ledger]:
-        """The ledger as of now. Nobody can write until the block ends, so keep it short."""
-        with self._threads, self._locked():
-            self._catch_up()
+        """The ledger as of now. No other thread can change it until the block ends, so keep that short."""
+        with self._threads:
+            if self._is_behind():
+                with self._locked():
+                    self._catch_up()
             yield self._ledger
 
     def update(self, decide: Callable[[Ledger], Sequence[Event]]) -> Sequence[Event]:
         """Record the events that `decide` gives for the ledger as of now. They are safe once this returns."""
-        with self.reading() as ledger:
-            if events := decide(ledger):
+        with self._threads, self._locked():
+            self._catch_up()
+            if events := decide(self._ledger):
                 self._append(events)
                 self._catch_up()
             return events
@@ -56,6 +59,9 @@ class Journal:
             # Even Ctrl-C may have left an event half applied.
             self._ledger, self._position = Ledger(), 0
             raise
+
+    def _is_behind(self) -> bool:
+        return self._position < len(self._events)
 
     def _locked(self) -> AbstractContextManager[object]:
         return nullcontext()

@@ -38,7 +38,7 @@ class FileJournal(Journal):
         self.folder, self.path = folder, folder / NAME
         self._lines = 0
         self._writable = os.access(folder, os.W_OK)
-        self._lock = self._lock_named("journal")
+        self._locks: dict[int, FileLock] = {}
         with self._locked():
             if not self.path.exists():
                 replace_file(self.path, json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n")
@@ -73,7 +73,9 @@ class FileJournal(Journal):
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with self._holding(self._lock) if self._writable else nullcontext(), self._explaining():
+        if os.getpid() not in self._locks:  # A forked process cannot use its parent's lock.
+            self._locks[os.getpid()] = self._lock_named("journal")
+        with self._holding(self._locks[os.getpid()]) if self._writable else nullcontext(), self._explaining():
             yield
 
     def asking(self) -> AbstractContextManager[None]:
@@ -90,6 +92,11 @@ class FileJournal(Journal):
                 return False
         except DriverBusy:
             return True
+
+    def _is_behind(self) -> bool:
+        # Only opening the file makes a network file system ask for its size again.
+        with self._explaining(), open(self.path, "rb", buffering=0) as file:
+            return not 0 < self._position == os.fstat(file.fileno()).st_size
 
     def _replay(self) -> None:
         with self.path.open("rb") as file:

@@ -15,7 +15,7 @@ from sondage.space import Region, Space
 from sondage.space.inputs import finite
 from sondage.study.events import Fidelities, Setup
 from sondage.study.fidelities import are_timed, checked_fidelities
-from sondage.study.grid import Grid, checked_sizes, design_space, goal_on_means
+from sondage.study.grid import Grid, checked_sizes, goal_on_means
 
 # Columns that a study's tables have besides its inputs and outputs.
 ID, STATUS, REASON = BOOKKEEPING = ("id", "status", "reason")
@@ -84,7 +84,7 @@ def restored(setup: Setup, predicates: Sequence[Any] = ()) -> Plan:
     try:
         space = Space.from_state(setup.inputs)
         grid = Grid(space, setup.samples) if setup.samples else None
-        region = Region(design_space(space) if grid else space, [*setup.rules, *predicates], setup.candidates)
+        region = Region(grid.searched if grid else space, [*setup.rules, *predicates], setup.candidates)
         model = setup.model | ({"pool": members(setup.model["pool"])} if "pool" in setup.model else {})
     except (TypeError, LookupError) as error:
         raise InputError(f"The journal's last setup line is damaged ({error!r}). Restore it from a backup.") from None
@@ -121,21 +121,20 @@ def checked_plan(
     space = Space(inputs) if inputs is not None or table is None else _inferred(table, recorded)
     levels, options = checked_fidelities(fidelities), _model_options(recorded, **model)
     _check_names([*space.names, *space.fields, *recorded], [*BOOKKEEPING, *fidelity_columns(levels)])
-    searched = space if samples is None else design_space(space)
-    _check_members(options.get("pool", []), searched)
-    if samples is None:
+    grid = None if samples is None else Grid(space, checked_sizes(samples, len(levels)))
+    _check_members(options.get("pool", []), grid.searched if grid else space)
+    if grid is None:
         region = Region(space, rules, table)
         goal.check(space)
         region.check()
         return Plan(region, goal, recorded, int(seed), options, (), levels)
     on_means = goal_on_means(goal)
-    grid = Grid(space, checked_sizes(samples, len(levels)))
     _check_names(space.names, [FIDELITY])
     noise = options.get("noise")
     if any(noise.values() if isinstance(noise, dict) else [noise]):
         raise InputError("noise is that of one run, and samples averages many. Leave noise out to learn it, or give 0.")
     try:
-        region = Region(searched, rules, table)
+        region = Region(grid.searched, rules, table)
         on_means.check(region.space)
         region.check()
     except InputError as error:

@@ -1,23 +1,18 @@
 """A study's state in plain words: what is known, how far to trust it, and whether to go on."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 from sondage.errors import InputError
-from sondage.files import replace_file
 from sondage.names import listing
 from sondage.study.core import Core
 from sondage.study.fidelities import amount
+from sondage.study.findings import Findings, definition_of, findings, history_of, kept_findings
 from sondage.study.grid_status import grid_status
 from sondage.study.home import shown
-from sondage.study.journal_file import PRIVATE
-from sondage.study.ledger import COUNTED, EXHAUSTED, STATUSES, TRIED, Ledger, Run
+from sondage.study.ledger import COUNTED, EXHAUSTED, STATUSES, Ledger, Run
 from sondage.study.levels import Levels
 from sondage.study.progress import in_words
 
@@ -26,20 +21,6 @@ MOST_REFITTED_RUNS = 150
 FAILURES_SHOWN, MOST_CHECKS_SHOWN = 3, 6
 TRUSTED_Q2 = 0.9
 RUNS_PER_INPUT = 5
-
-
-@dataclass(frozen=True)
-class Findings:
-    """All that needs a fit, as plain values, so that it can be kept for the next `status`."""
-
-    history: str  # a digest of all that the fit saw
-    definition: str  # findings for other inputs or another goal are never shown
-    runs: int
-    answer: dict[str, Any]
-    words: str
-    checks: dict[str, dict[str, Any]]  # by output: q2, rmse, coverage, and those in words
-    enough: str | None
-    has_rule: bool
 
 
 @dataclass
@@ -70,16 +51,15 @@ class Status:
         if found := self.findings:
             trust = [f"{output}: {check['words']}" for output, check in found.checks.items()]
             if len(trust) > MOST_CHECKS_SHOWN:
-                worst = sorted(zip((check["q2"] for check in found.checks.values()), trust, strict=True))[
-                    :FAILURES_SHOWN
-                ]
-                trust = [f"Of the {len(trust)} outputs, these are predicted least well:", *(line for _, line in worst)]
+                ranked = sorted(zip((check["q2"] for check in found.checks.values()), trust, strict=True))
+                worst = [line for _, line in ranked[:FAILURES_SHOWN]]
+                trust = [f"Of the {len(trust)} outputs, these are predicted least well:", *worst]
             parts += [[found.words], trust, [self.outlook(found)]]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _runs(self) -> list[str]:
         done = self.counts["done"]
-        lines = [f"Runs: {_counts_in_words(self.counts)}.", *self._costs()]
+        lines = [f"Runs: {counts_in_words(self.counts)}.", *self._costs()]
         if self.estimates:
             lines.append(f"Complete estimates: {listing((f'{n} of {at}' for at, n in self.estimates.items()), 99)}.")
         lines += [f"{name} has a result in {n} of the {done} done." for name, n in self.results.items() if n < done]
@@ -102,7 +82,7 @@ class Status:
             )
             guess = ", a guess until one is timed" * (level["source"] == "assumed")
             spent = f"{amount(level['spent'])}{unit} spent, at {each}{unit} a run{guess}"
-            yield f"  {name}: {_counts_in_words(level['counts'])}; {spent}."
+            yield f"  {name}: {counts_in_words(level['counts'])}; {spent}."
         if self.fidelities:
             yield f"Spent in all: {amount(self.spent)}{unit}. Answers refer to {name}."
 
@@ -127,13 +107,13 @@ class Status:
         )
 
 
-def _counts_in_words(counts: dict[str, int]) -> str:
-    return listing(f"{n} {status}" for status, n in counts.items() if n) or "none yet"
+def counts_in_words(counts: dict[str, int]) -> str:
+    return listing(f"{n:,} {status}" for status, n in counts.items() if n) or "none yet"
 
 
 def status(core: Core, refresh: bool) -> Status:
     with core.journal.reading() as ledger:
-        state, history, definition = _from_ledger(core, ledger), _history(ledger), _definition(ledger)
+        state, history, definition = _from_ledger(core, ledger), history_of(ledger), definition_of(ledger)
     home, done = core.home, sum(state.estimates.values()) if state.estimates else state.counts["done"]
     state.has_driver = bool(home and home.journal.has_driver())
     try:
@@ -142,7 +122,7 @@ def status(core: Core, refresh: bool) -> Status:
             return state
     except InputError as error:
         state.notes.append(str(error))
-    kept = _kept(core)
+    kept = kept_findings(core)
     state.findings = kept if kept and kept.definition == definition and done else None
     state.is_current = bool(state.findings and state.findings.history == history) or not done
     if done and (refresh or (not state.is_current and (home is None or done <= MOST_REFITTED_RUNS))):
@@ -186,46 +166,3 @@ def _from_ledger(core: Core, ledger: Ledger) -> Status:
 def _counts(runs: Iterable[Run]) -> dict[str, int]:
     counts = Counter(run.status for run in runs)
     return {status: counts[status] for status in STATUSES}
-
-
-def _history(ledger: Ledger) -> str:
-    # Not the revision, which a journal that was restored or begun again could reach with other runs.
-    runs = [(run.status, run.settings, run.outputs) for run in ledger.having(*TRIED)]
-    return hashlib.sha256(repr([ledger.setup, runs]).encode()).hexdigest()
-
-
-def _definition(ledger: Ledger) -> str:
-    setup = ledger.setup
-    last_dropped = max((run.id for run in ledger.having("dropped")), default=0)
-    return json.dumps(
-        setup and [setup.inputs, setup.goal, setup.rules, last_dropped, [*setup.fidelities], setup.samples]
-    )
-
-
-def _cache(core: Core) -> Path | None:
-    return core.home.folder / PRIVATE / "findings.json" if core.home else None
-
-
-def _kept(core: Core) -> Findings | None:
-    with suppress(OSError, ValueError, TypeError):
-        if path := _cache(core):
-            return Findings(**json.loads(path.read_bytes()))
-    return None
-
-
-def findings(core: Core) -> Findings:
-    """Fit the models, and keep what they show for later calls."""
-    core.view()  # Loads the statistics, which is too slow to do under the lock.
-    with core.journal.reading() as ledger:
-        adviser, history, definition = core.view(), _history(ledger), _definition(ledger)
-    checks = {}
-    for output in adviser.goal.outputs:
-        check = adviser.model(output).validate()
-        checks[output] = {"q2": check.q2, "rmse": check.rmse, "coverage": check.coverage, "words": str(check)}
-    answer, runs = adviser.answer, len(adviser.history.done)
-    figures = {name: value for name, value in answer.summary().items() if name != "stopped"}
-    found = Findings(history, definition, runs, figures, str(answer), checks, adviser.enough(), adviser.goal.stops)
-    with suppress(OSError):  # A full or read-only disk is no reason to withhold the answer.
-        if path := _cache(core):
-            replace_file(path, json.dumps(asdict(found)).encode())
-    return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sondage import limits
@@ -97,6 +98,12 @@ class Study(Tabled):
         if new := [rule for rule in given if not callable(rule) and rule not in kept]:
             raise InputError(f"The study has no rule {new[0]!r}. Add it where the study is defined.")
         return study
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as for another process, opens the same folder."""
+        if self.core.home is None:
+            raise InputError("A copy of this study would keep its results to itself. Give it a folder, with path=.")
+        return partial(type(self).open, rules=self.core.predicates), (self.core.home.folder,)
 
     def __repr__(self) -> str:
         with self.core.journal.reading() as ledger:

@@ -119,9 +119,9 @@ def _pool(state: dict[str, Any], space: Space) -> Pool:
     return pool
 
 
-def fields_of(document: dict[str, Any]) -> dict[str, Any]:
+def fields_of(document: dict[str, Any], space: Space | None = None) -> dict[str, Any]:
     """The fields of a `Surrogate`."""
-    space = Space.from_state(dict(document["inputs"]))
+    space = space or Space.from_state(dict(document["inputs"]))
     return {
         "space": space,
         "pool": _pool(document, space),

@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,7 +26,7 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 class _Body(NamedTuple):
     """The runs alone, with no quotes, and with every row as wide as the header."""
 
-    lines: Sequence[int]
+    lines: list[int] | range
     data: bytes
     start: int = 0
     ends: str = CELL_END + ROW_END  # of a cell and of a row

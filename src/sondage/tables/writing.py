@@ -50,8 +50,8 @@ def _cells(column: pd.Series[Any]) -> list[str]:
             cells[row] = "" if np.isnan(values[row]) else str(values[row])
         return cells
     text = cache(_cell)
-    values = column.astype(object).where(column.notna(), "").tolist()
-    return [text(value) if isinstance(value, str) else _quoted(str(value)) for value in values]
+    filled = column.astype(object).where(column.notna(), "").tolist()
+    return [text(cell) if isinstance(cell, str) else _quoted(str(cell)) for cell in filled]
 
 
 def _cell(text: str) -> str:
