@@ -21,8 +21,8 @@ def test_the_share_of_variance_that_a_cheap_run_removes():
     block = Block(model)
     across, cheap, top = (block.posterior((s, PROBES), (t, PROBES))[1].diagonal() for s, t in [(0, 1), (0, 0), (1, 1)])
     response = Response(model.pool, 1)
-    np.testing.assert_allclose(response.share(PROBES), across**2 / (cheap + 0.05**2) / top, rtol=1e-4)
-    np.testing.assert_allclose(response.insight(PROBES)(PROBES).diagonal(), response.share(PROBES))
+    np.testing.assert_allclose(response.revealing(PROBES)[1], across**2 / (cheap + 0.05**2) / top, rtol=1e-4)
+    np.testing.assert_allclose(response.insight(PROBES)(PROBES).diagonal(), response.revealing(PROBES)[1])
 
 
 @every_goal

@@ -10,11 +10,12 @@ from scipy.special import log_ndtr
 import sondage as sd
 from sondage.goals.adviser import Adviser, History, ModelOptions, Observation
 from sondage.goals.doubt import doubt_removed
-from sondage.goals.hypervolume import hypervolume, open_boxes, undominated
+from sondage.goals.hypervolume import hypervolume, leading, open_boxes, undominated
 from sondage.goals.improvement import Prospects
 from sondage.goals.population import copula_root
 from sondage.goals.rare import adapted
-from sondage.goals.response import Response, response
+from sondage.goals.response import Response
+from sondage.goals.risk_response import response
 from sondage.space import Region, Space
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
@@ -113,6 +114,38 @@ def test_the_posterior_of_a_risk_matches_full_sample_paths(goal):
     assert law.mean[0] == pytest.approx(risks.mean(), abs=0.2 * risks.std())
     assert law.std[0] == pytest.approx(risks.std(), rel=0.15)
     assert found.insight(x)(run)[0, 0] == pytest.approx(np.corrcoef(risks, paths[:, -1])[0, 1] ** 2, abs=0.1)
+
+
+def tolerances(a, b, **loads):
+    """The worst direction of the loads turns with the design."""
+    u, v, w, *others = loads.values()
+    return {"f": np.cos(6 * a) * u + np.sin(6 * a) * v + 0.3 * b * w**2 + 0.3 * sum(others), "g": a + b + 0.1 * u}
+
+
+@pytest.mark.parametrize(("risk", "loads"), [(sd.Superquantile(0.99), 3), (sd.Quantile(0.998), 8)])
+def test_scouts_find_the_outcomes_that_decide_a_thin_tail(risk, loads):
+    inputs, goal = SQUARE | {f"u{i}": sd.Normal(0, 1) for i in range(loads)}, sd.Minimize("f", risk=risk)
+    belief = belief_of(inputs, goal, tolerances, 80, ModelOptions([sd.GP("squared_exponential")], [1], 0))
+    found, X = response(belief, goal.objectives[0]), np.random.default_rng(0).random((8, len(inputs)))
+    sample = found.paths[0].outcomes.sample
+    whole = [risk(belief.pools["f"].predict(np.where(belief.region.space.uncertain, sample, x)).mean) for x in X]
+    assert found.paths[0].outcomes.size <= len(sample) / 16
+    np.testing.assert_allclose(found.sketch(X), whole, rtol=0.02)
+
+
+def test_the_shortlist_of_designs_keeps_the_best_that_meets_a_constraint():
+    inputs = SQUARE | {name: sd.Normal(0, 1) for name in "uvw"}
+    goal = sd.Minimize("f", risk=sd.Superquantile(0.9), constraints=[sd.Above("g", 1.4)])
+    belief = belief_of(inputs, goal, tolerances, 80, ModelOptions([sd.GP("squared_exponential")], [1], 0))
+    prospects = Prospects(belief, goal.objectives, goal.constraints, False)
+    (limit, constraint), X = prospects.limits[0], belief.made
+    assert len(prospects.tried) < len(X) / 2
+    assert prospects.front[1][0, 0] == prospects.objectives[0].predict(X[constraint.margin(X, limit) > 0]).mean.min()
+
+
+def test_fronts_are_peeled_whole():
+    losses = np.array([[3, 3], [0, 2], [1, 3], [2, 0], [3, 1.0]])
+    assert [leading(losses, count).tolist() for count in (1, 3, 9)] == [[1, 3], [1, 2, 3, 4], [0, 1, 2, 3, 4]]
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,17 @@ def test_ishigami_indices_and_intervals_that_narrow_with_more_runs():
     assert str(many).startswith("a  alone 3")
 
 
+def test_the_indices_are_those_of_the_whole_pool_and_not_of_its_weightiest_member():
+    X = np.random.default_rng(0).random((40, 2))
+    pool = [sd.GP("squared_exponential[x1]"), sd.GP()]
+    model = sd.fit(X, X.sum(axis=1), pool=pool, weights=[0.6, 0.4], inputs={"x1": (0, 1), "x2": (0, 1)})
+    axis = (np.arange(60) + 0.5) / 60
+    means = model.predict(np.reshape(np.meshgrid(axis, axis), (2, -1)).T).mean.reshape(60, 60)
+    share = means.mean(axis=1).var() / means.var()
+    assert share > 0.1
+    assert model.sensitivity().first["x2"] == pytest.approx(share, abs=0.01)
+
+
 def test_laws_and_categories_weigh_their_inputs():
     rng = np.random.default_rng(0)
     table = {"load": rng.uniform(-7, 7, 30), "alloy": rng.choice(["a", "b"], 30), "idle": rng.random(30)}

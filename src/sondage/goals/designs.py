@@ -48,7 +48,7 @@ def best_design(criterion: Criterion, belief: Belief) -> Array:
     """One row. A design's risk is dear to compute, so under uncertainty the search is a smaller one."""
     space, crashes = belief.region.space, belief.crashes
     if space.uncertain.any():
-        criterion = replace(criterion, candidates=CANDIDATES, trials=TRIALS, free=~space.uncertain)
+        criterion = replace(criterion, candidates=CANDIDATES, trials=TRIALS, climbs=1, free=~space.uncertain)
     return best_run(criterion, belief.region, belief.made[:0], belief.random(5), crashes)
 
 
@@ -65,7 +65,7 @@ def run_to_learn(
             return criterion
 
         def score(X: Array) -> Array:
-            shares = np.array([each.share(X) for each in responses]) * (stakes(X) if stakes else 1)
+            shares = np.array([each.revealing(X)[1] for each in responses]) * (stakes(X) if stakes else 1)
             return np.asarray(criterion.score(X) + np.log(shares.max(axis=0) + 1e-300))
 
         return replace(criterion, score=score, smooth=False, candidates=min(criterion.candidates, CHEAP_CANDIDATES))

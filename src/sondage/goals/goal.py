@@ -26,6 +26,7 @@ class Criterion:
     candidates: int = 192  # random ones
     trials: int = 48  # in each round of moves around the best so far
     smooth: bool = False  # cheap and smooth enough to climb by its gradient
+    climbs: int = 2  # from the best points that lie apart
     free: Mask | None = None  # the only inputs that the score depends on
     minds_crashes: bool = False  # the score already allows for where runs crash
     top_only: bool = False  # the score is no gain, and only a run at the top fidelity will do
@@ -72,6 +73,11 @@ class Belief:
     def decode(self, X: Array) -> list[dict[str, Value]]:
         """Finished runs come back exactly as they were told, even if that is off their grid."""
         return [dict(self.as_told.get(x.tobytes(), point)) for x, point in zip(X, self.region.decode(X), strict=True)]
+
+    @property
+    def tried(self) -> Array:
+        """The runs that lie within today's bounds and rules."""
+        return np.asarray(self.made[self.region.holds(self.made)])
 
     def runnable(self, X: Array) -> Mask:
         """Where a run is more likely to succeed than to crash."""

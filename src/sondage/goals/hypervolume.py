@@ -16,6 +16,14 @@ def undominated(losses: Array) -> Indices:
     return np.array(kept, dtype=np.intp)
 
 
+def leading(losses: Array, count: int) -> Indices:
+    """The rows of the front, of the front behind that, and so on until there are `count` or more."""
+    rest = np.arange(len(losses))
+    while len(rest) > max(len(losses) - count, 0):
+        rest = np.delete(rest, undominated(losses[rest]))
+    return np.delete(np.arange(len(losses)), rest)
+
+
 def open_boxes(front: Array, corner: Array) -> tuple[Array, Array]:
     """Lower and upper corners of boxes that tile what lies below `corner` and is not beaten by the front.
 

@@ -14,10 +14,11 @@ from scipy.special import log_ndtr, logsumexp, ndtr
 from sondage.arrays import Array, Indices, Mask, blocks
 from sondage.goals.designs import best_design, nominal, run_to_learn
 from sondage.goals.goal import Belief, Criterion
-from sondage.goals.hypervolume import hypervolume, open_boxes, undominated
+from sondage.goals.hypervolume import hypervolume, leading, open_boxes, undominated
 from sondage.goals.opening import distances
 from sondage.goals.quantities import Limit, Quantity
-from sondage.goals.response import response
+from sondage.goals.risk_response import response
+from sondage.goals.search import around
 from sondage.goals.ties import is_tied, levelled
 from sondage.surrogate.mixture import Mixture
 
@@ -32,6 +33,8 @@ CORNER_MARGIN = 0.5
 # A design that was not run must meet each constraint by this normal score (97.7%), and beat the rest by one sd.
 SURE, CAUTION_SDS = 2.0, 1.0
 EXACT = 1e-4
+# The designs tried whose risk is worked out in full, for the search and for the answer.
+SHORTLIST = {False: 12, True: 32}
 
 
 class Prospects:
@@ -49,9 +52,15 @@ class Prospects:
 
     @cached_property
     def tried(self) -> Array:
-        """The designs that have been run and lie within today's bounds and rules."""
-        X = self.belief.made[self.belief.region.holds(self.belief.made)]
-        return X[np.sort(np.unique(nominal(X, self.space), axis=0, return_index=True)[1])]
+        """The designs that have been run. A risk is dear to compute, so of those only the ones that may be best."""
+        X = self.belief.tried
+        X, count = X[np.sort(np.unique(nominal(X, self.space), axis=0, return_index=True)[1])], SHORTLIST[self.fine]
+        if not self.space.uncertain.any() or len(X) <= count or (self.fine and len(self.sides) > 1):
+            return np.asarray(X)
+        # Constraints count as losses, so that the best design is kept wherever a sketch puts their limits.
+        sketches = [side * each.sketch(X) for side, each in zip(self.sides, self.objectives, strict=True)]
+        sketches += [limit.quantity.worse * each.sketch(X) for limit, each in self.limits]
+        return np.asarray(X[leading(np.transpose(sketches), count)])
 
     def _feasible(self, X: Array) -> Mask:
         margins = self._margins(X)
@@ -142,10 +151,11 @@ class Prospects:
         best = X[np.argsort(losses[:, 0])[:LEADERS]] if len(self.sides) == 1 else self.front[0]
         if not len(best):
             return best
-        rng, count = self.belief.random(6), STARTS // (8 if self.space.uncertain.any() else 1)
-        X = best[np.arange(count) % len(best)]
-        steps = 10 ** rng.uniform(-3, -0.7, (count, 1)) * rng.standard_normal(X.shape)
-        return np.vstack([best, X + steps * ~(self.space.categorical | self.space.uncertain)])
+        count, free = (
+            STARTS // (8 if self.space.uncertain.any() else 1),
+            ~(self.space.categorical | self.space.uncertain),
+        )
+        return around(best, count, (-3, -0.7), free, self.belief.random(6))
 
     def criterion(self, alpha: float | None = None) -> Criterion:
         """Expected improvement or, given `alpha`, the optimistic bound."""

@@ -11,7 +11,7 @@ from sondage.goals.designs import encoded_designs, nominal, run_to_learn
 from sondage.goals.doubt import Doubt, mass_draws
 from sondage.goals.goal import Belief, Criterion
 from sondage.goals.quantities import Limit
-from sondage.goals.response import response
+from sondage.goals.risk_response import response
 from sondage.goals.ties import inclusive, tied_runs
 from sondage.gp.linalg import suitable_threads
 from sondage.surrogate.mixture import Mixture

@@ -111,7 +111,9 @@ class Reliability:
         return Criterion(score, starts, candidates=32, minds_crashes=True)
 
     def estimate(self) -> Estimate:
-        replicates = [self._population(POINTS_PER_REPLICATE, 10 + i) for i in range(REPLICATES)]
+        # While the model is unsure, its error dwarfs that of a smaller sample.
+        count = POINTS_PER_REPLICATE // (4 if self.at_stake > SETTLING else 1)
+        replicates = [self._population(count, 10 + i) for i in range(REPLICATES)]
         X, log_mass = (np.concatenate(part) for part in zip(*replicates, strict=True))
         margins = self._margins(X)
         each = (np.exp(log_mass) * (margins > 0)).reshape(REPLICATES, -1).sum(axis=1)

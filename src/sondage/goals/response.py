@@ -7,30 +7,26 @@ Goals are written against `Response`, so they need not know which.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import qmc
 
 from sondage.arrays import Array, blocks
-from sondage.goals.goal import Belief
-from sondage.goals.quantities import Limit, Quantity
-from sondage.goals.risk import Mean
-from sondage.goals.risk_paths import ANCHORS, RiskPaths, RiskView
-from sondage.gp.links import Affine, Link
+from sondage.goals.quantities import Limit
+from sondage.gp.links import Link
 from sondage.gp.member import View
-from sondage.space import Space
 from sondage.surrogate.information import run_noises
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool, joint_draws
 
 NUMBERS_PER_BLOCK, POINTS_PER_BLOCK = 200_000, 96
-# Outcomes in the tail that decides a risk, and in all: few to steer the search, more for the answer.
-ROUGH, FINE = (6, 2 * ANCHORS), (48, 512)
-MOST_OUTCOMES = 16_384
-MOST_RISK_MEMBERS = 3
+
+
+def heaviest(pool: Pool, most: int, enough: float = 1.0) -> Pool:
+    """Of so many members at most, the weightiest first; or of fewer, if they have `enough` of the weight."""
+    order = np.argsort(-pool.weights, kind="stable")[:most]
+    return pool.keeping(order[: np.searchsorted(pool.weights[order].cumsum(), enough) + 1])
 
 
 class Response:
-    cost = 1  # of one design, in points predicted
+    points_per_design = 1  # in a view
 
     def __init__(self, pool: Pool, depth: int = 0) -> None:
         """`depth` is that of the runs to come. The response itself is always the top fidelity's."""
@@ -51,6 +47,10 @@ class Response:
     def predict(self, X: Array) -> Mixture:
         return self.pool.predict(X)
 
+    def sketch(self, X: Array) -> Array:
+        """A quick guess at the means, good enough to rank designs by."""
+        return self.predict(X).mean
+
     def noise(self, X: Array, law: Mixture) -> Array:
         """The variance, in the output's units, that hides a design's value from any one run."""
         pairs = zip(self.pool.members, law.latent_means, strict=True)
@@ -64,24 +64,26 @@ class Response:
     def draws(self, X: Array, count: int, rng: np.random.Generator) -> Array:
         return joint_draws(lambda member: self.view(member, X), self.links, self.pool.weights, (count, len(X)), rng)
 
-    def _runs(self, X: Array) -> tuple[list[View], Array, Array, Array]:
+    def _runs(self, X: Array, runs: list[View] | None = None) -> tuple[list[View], Array, Array, Array]:
         sources, weights = self.pool.sources(self.depth), self.pool.weights
-        runs = [source.at(X) for source in sources]
+        runs = runs or [source.at(X) for source in sources]
         spreads = np.array([run.variance for run in runs]) + run_noises(sources, weights, X, runs)
         return runs, *_linearised([source.link for source in sources], weights, runs, spreads)
 
-    def share(self, X: Array) -> Array:
-        """Of the top fidelity's variance at each point, what a run at that same point would remove."""
+    def revealing(self, X: Array) -> tuple[Mixture, Array]:
+        """The top fidelity's law at each point, and the share of its variance that a run at that point would remove."""
         if self.depth not in self.pool.depths:
-            return np.zeros(len(X))
+            return self.predict(X), np.zeros(len(X))
         members, weights, shares = self.pool.members, self.pool.weights, np.empty(len(X))
-        for block in blocks(len(X), POINTS_PER_BLOCK):
+        means, variances = np.empty((2, len(members), len(X)))
+        for block in blocks(len(X), POINTS_PER_BLOCK * (1 if self.depth else 4)):
             views = [member.at(X[block]) for member in members]
-            slopes, gaps, variance = _linearised([m.link for m in members], weights, views, [v.variance for v in views])
-            runs, run_slopes, run_gaps, run_variance = self._runs(X[block])
-            within = [run.covariance(view).diagonal() for run, view in zip(runs, views, strict=True)]
+            means[:, block], variances[:, block] = [v.mean for v in views], [v.variance for v in views]
+            slopes, gaps, variance = _linearised(self.links, weights, views, variances[:, block])
+            runs, run_slopes, run_gaps, run_variance = self._runs(X[block], None if self.depth else views)
+            within = [v.variance if r is v else r.covariance(v).diagonal() for r, v in zip(runs, views, strict=True)]
             shares[block] = (weights @ (within * slopes * run_slopes + gaps * run_gaps)) ** 2 / variance / run_variance
-        return np.minimum(shares, 1)
+        return Mixture(weights, self.links, means, variances), np.minimum(shares, 1)
 
     def insight(self, designs: Array) -> Callable[[Array], Array]:
         """Gives (runs, designs): the share of each design's variance that each run would remove.
@@ -102,7 +104,7 @@ class Response:
                 total += self.run_view(run, X).covariance(view) * slopes[j] * (weights[j] * run_slopes[j])[:, None]
             return np.asarray(np.minimum(total**2 / run_variance[:, None], 1))
 
-        size = NUMBERS_PER_BLOCK // (len(designs) * min(self.cost, ANCHORS))
+        size = NUMBERS_PER_BLOCK // (len(designs) * self.points_per_design)
         return lambda X: np.vstack([shares(X[block]) for block in blocks(len(X), size)])
 
 
@@ -115,52 +117,3 @@ def _linearised(
     centres = np.array([link.output(view.mean) for link, view in pairs])
     gaps = centres - weights @ centres
     return slopes, gaps, weights @ (slopes**2 * variances + gaps**2) + 1e-300
-
-
-class RiskResponse(Response):
-    def __init__(
-        self, pool: Pool, quantity: Quantity, space: Space, fine: bool, rng: np.random.Generator, depth: int = 0
-    ) -> None:
-        kept = np.argsort(-pool.weights, kind="stable")[:MOST_RISK_MEMBERS]
-        super().__init__(pool.keeping(kept), depth)
-        self.links = [Affine(0.0, 1.0)] * len(kept)
-        tail, fewest = FINE if fine else ROUGH
-        needed = max(int(tail / (quantity.risk or Mean()).tail), fewest)
-        self.cost = min(1 << (needed - 1).bit_length(), MOST_OUTCOMES)
-        sample = outcomes(space, self.cost, rng)
-        self.paths = [RiskPaths(member, quantity, space.uncertain, sample, fine, rng) for member in self.pool.members]
-
-    def view(self, member: int, X: Array) -> RiskView:
-        return self.paths[member].at(X)
-
-    def run_view(self, view: View, X: Array) -> RiskView:
-        return RiskView(view, X[:, None], np.ones((len(X), 1)), view.mean, view.variance)
-
-    def informative(self, X: Array) -> Array:
-        return self.view(0, X).points.reshape(-1, X.shape[1])
-
-    def predict(self, X: Array) -> Mixture:
-        means, variances = np.empty((2, len(self.paths), len(X)))
-        for j in range(len(self.paths)):
-            for block in blocks(len(X), 64):
-                view = self.view(j, X[block])
-                means[j, block], variances[j, block] = view.mean, view.variance
-        return Mixture(self.pool.weights, self.links, means, variances)
-
-    def noise(self, X: Array, law: Mixture) -> Array:
-        return np.zeros(len(X))
-
-
-def outcomes(space: Space, count: int, rng: np.random.Generator) -> Array:
-    """Quasi-random points whose uncertain inputs follow their laws, one in the middle of each equal slice."""
-    scores = np.zeros((count, len(space)))
-    uniform = qmc.Sobol(int(space.uncertain.sum()), rng=rng).random(count)
-    scores[:, space.uncertain] = ndtri((np.floor(uniform * count) + 0.5) / count)
-    return space.from_scores(scores)
-
-
-def response(belief: Belief, quantity: Quantity, fine: bool = False) -> Response:
-    pool, space = belief.pools[quantity.output], belief.region.space
-    if space.uncertain.any():
-        return RiskResponse(pool, quantity, space, fine, belief.random(1), belief.depth)
-    return Response(pool, belief.depth)

@@ -24,11 +24,14 @@ class Risk(ABC):
         return 0.4
 
     @abstractmethod
-    def slopes(self, outcomes: Array) -> Array:
-        """The risk's derivative by each outcome in a row, high ones being bad. The risk is Σ slope × outcome."""
+    def slopes(self, outcomes: Array, count: int) -> Array:
+        """The risk's derivative by each outcome in a row, high ones being bad. The risk is Σ slope × outcome.
 
-    def __call__(self, outcomes: Array) -> Array:
-        return np.asarray(np.vecdot(self.slopes(outcomes), outcomes))
+        A row holds `count` outcomes or, if its `tail` alone decides the risk, the worst of so many.
+        """
+
+    def __call__(self, outcomes: Array, count: int = 0) -> Array:
+        return np.asarray(np.vecdot(self.slopes(outcomes, count or outcomes.shape[-1]), outcomes))
 
     def state(self) -> dict[str, Any]:
         return {"kind": self.kind, **vars(self)}
@@ -38,8 +41,8 @@ class Risk(ABC):
 class Mean(Risk):
     kind = "mean"
 
-    def slopes(self, outcomes: Array) -> Array:
-        return np.full_like(outcomes, 1 / outcomes.shape[-1])
+    def slopes(self, outcomes: Array, count: int) -> Array:
+        return np.full_like(outcomes, 1 / count)
 
     def __str__(self) -> str:
         return "mean"
@@ -60,11 +63,11 @@ class MeanStd(Risk):
     def tail(self) -> float:
         return 0.1
 
-    def slopes(self, outcomes: Array) -> Array:
+    def slopes(self, outcomes: Array, count: int) -> Array:
         deviations = outcomes - outcomes.mean(axis=-1, keepdims=True)
         deviations -= deviations.mean(axis=-1, keepdims=True)
         scores = deviations / np.maximum(deviations.std(axis=-1, keepdims=True), 1e-300)
-        return np.asarray((1 + self.k * scores) / outcomes.shape[-1])
+        return np.asarray((1 + self.k * scores) / count)
 
     def __str__(self) -> str:
         return f"mean with a margin of {self.k:g} sd"
@@ -90,9 +93,9 @@ class OfRanks(Risk):
     @abstractmethod
     def window(self, count: int) -> tuple[float, float]: ...
 
-    def slopes(self, outcomes: Array) -> Array:
-        count = outcomes.shape[-1]
-        by_rank, slopes = np.diff(np.linspace(0, 1, count + 1).clip(*self.window(count))), np.empty_like(outcomes)
+    def slopes(self, outcomes: Array, count: int) -> Array:
+        edges, slopes = np.arange(count - outcomes.shape[-1], count + 1) / count, np.empty_like(outcomes)
+        by_rank = np.diff(edges.clip(*self.window(count)))
         np.put_along_axis(slopes, outcomes.argsort(axis=-1), by_rank / by_rank.sum(), axis=-1)
         return slopes
 

@@ -16,7 +16,7 @@ LISTED_PER_CANDIDATE = 12
 LEADERS = 4
 # The size of the moves in each round, as a share of an input's range.
 STEPS = (0.15, 0.08, 0.03)
-CLIMBS, CLIMB_EVALUATIONS, APART = 2, 15, 0.15
+CLIMB_EVALUATIONS, APART = 15, 0.15
 DIFFERENCE = 1e-5
 SAME_RUN = 1e-7
 
@@ -25,8 +25,11 @@ Score = Callable[[Array], Array]
 
 def untaken(X: Array, taken: Array) -> Array:
     """The distinct points of X that are none of the taken ones."""
-    X = X[np.sort(np.unique(X, axis=0, return_index=True)[1])]
-    return X[KDTree(taken).query(X, p=np.inf)[0] > SAME_RUN] if len(taken) and len(X) else X
+    X = X[list({x.tobytes(): i for i, x in enumerate(X + 0.0)}.values())]
+    if not len(taken) or not len(X):
+        return X
+    tree = KDTree(taken, balanced_tree=False)
+    return np.asarray(X[tree.query(X, p=np.inf, distance_upper_bound=2 * SAME_RUN)[0] > SAME_RUN])
 
 
 def coarse(region: Region, step: float) -> Mask:
@@ -43,6 +46,12 @@ def near(leaders: Array, count: int, step: float, free: Mask, region: Region, rn
     # An uncertain input has no bounds, so moves go no farther out than the goal's own starts.
     stepped = (X + step * rng.standard_normal(X.shape)).clip(np.minimum(X, 0), np.maximum(X, 1))
     return region.admit(np.where(moved, np.where(coarse(region, step), jumped, stepped), X))
+
+
+def around(centres: Array, count: int, decades: tuple[float, float], free: Mask, rng: np.random.Generator) -> Array:
+    """The centres, and others at all distances from them between two powers of ten."""
+    X = centres[np.arange(count) % len(centres)]
+    return np.vstack([centres, X + 10 ** rng.uniform(*decades, (count, 1)) * rng.standard_normal(X.shape) * free])
 
 
 def climb(score: Score, start: Array, free: Mask, region: Region) -> Array:
@@ -94,7 +103,7 @@ def best_run(
         trials = untaken(near(X[np.argsort(-scores)[:LEADERS]], criterion.trials, step, free, region, rng), taken)
         X, scores = np.vstack([X, trials]), np.append(scores, score(trials))
     free, remaining = free & ~coarse(region, STEPS[-1]), np.argsort(-scores)
-    for _ in range(CLIMBS if criterion.smooth and free.any() else 0):
+    for _ in range(criterion.climbs if criterion.smooth and free.any() else 0):
         if len(remaining):
             start = X[remaining[0]]
             remaining = remaining[abs(X[remaining] - start).max(axis=1) > APART]

@@ -7,7 +7,7 @@ from sondage.arrays import Array
 from sondage.goals.calibration.matching import NOISE_RANGE, Matching
 from sondage.goals.calibration.mismatch import Gaps
 from sondage.goals.goal import Criterion
-from sondage.goals.response import Response
+from sondage.goals.search import around
 from sondage.gp.links import Exponential
 
 STARTS, JITTERED = 16, 96
@@ -31,16 +31,8 @@ def log_plausibility(squares: Array, count: int) -> Array:
     return np.asarray(log_ndtr((1 - variance - np.cbrt(squares / count)) / np.sqrt(variance)))
 
 
-def shares(matching: Matching, X: Array) -> Array:
-    """(m, k): how much of each output's variance at a point a run there would remove."""
-    return np.transpose([Response(pool, matching.belief.depth).share(X) for pool in matching.mismatch.pools])
-
-
 def _around(matching: Matching, X: Array) -> Array:
-    """The points, and others at all distances from them."""
-    rng, near = matching.belief.random(6), X[np.arange(JITTERED) % len(X)]
-    steps = 10 ** rng.uniform(-4, -1, (JITTERED, 1)) * rng.standard_normal(near.shape)
-    return np.vstack([X, near + steps * ~matching.space.categorical])
+    return around(X, JITTERED, (-4, -1), ~matching.space.categorical, matching.belief.random(6))
 
 
 def improving(matching: Matching) -> Criterion:
@@ -50,8 +42,8 @@ def improving(matching: Matching) -> Criterion:
     best = matching.loss(tried, at(tried), noise).min()
 
     def score(X: Array) -> Array:
-        gaps, room = at(X), best - (matching.space.surprise(X) ** 2).sum(axis=1)
-        revealed = np.average(shares(matching, X), axis=1, weights=gaps.sd**2 + 1e-200)
+        (gaps, shares), room = matching.mismatch.revealing(X), best - (matching.space.surprise(X) ** 2).sum(axis=1)
+        revealed = np.average(shares, axis=1, weights=gaps.sd**2 + 1e-200)
         return np.asarray(log_fall(gaps, room * noise**2) - 2 * np.log(noise) + np.log(revealed + 1e-300))
 
     bold = matching.descend(matching.minima, lambda gaps, _: gaps.mean / noise)
@@ -63,8 +55,8 @@ def settling(matching: Matching) -> Criterion:
     noise = max(matching.noise, matching.left, NOISE_RANGE[0])
 
     def score(X: Array) -> Array:
-        gaps, prior = matching.mismatch.at(X), (matching.space.surprise(X) ** 2).sum(axis=1)
-        revealed = shares(matching, X) * gaps.sd**2
+        (gaps, shares), prior = matching.mismatch.revealing(X), (matching.space.surprise(X) ** 2).sum(axis=1)
+        revealed = shares * gaps.sd**2
         information = np.log1p(revealed / (noise**2 + (gaps.sd**2 - revealed).clip(0))).sum(axis=1) / 2
         squares = (gaps.whitened(noise)[0] ** 2).sum(axis=1) + prior
         return np.asarray(log_plausibility(squares, matching.count + matching.priors) + np.log(information + 1e-300))

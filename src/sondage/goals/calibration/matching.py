@@ -30,6 +30,7 @@ class Matching:
     def __init__(self, mismatch: Mismatch) -> None:
         self.mismatch, self.belief, self.fine = mismatch, mismatch.belief, mismatch.fine
         self.region, self.space = self.belief.region, self.belief.region.space
+        self.tried = self.belief.tried
         self.count, kinds = len(mismatch.outputs), self.space.inputs.values()
         self.stepped = np.array([kind.settings < np.inf or kind.counts for kind in kinds])
         self.few = coarse(self.region, 0.05) | np.array([kind.counts for kind in kinds]) & self.space.uncertain
@@ -38,10 +39,6 @@ class Matching:
 
     def allows(self, X: Array) -> Mask:
         return self.region.allows(X) & self.belief.runnable(X)
-
-    @cached_property
-    def tried(self) -> Array:
-        return np.asarray(self.belief.made[self.region.holds(self.belief.made)])
 
     @cached_property
     def survey(self) -> tuple[Array, Gaps]:

@@ -1,6 +1,6 @@
 """How far the modelled outputs lie from the measurements, and how sure the models are of that."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from sondage.arrays import Array, blocks
 from sondage.goals.goal import Belief
+from sondage.goals.response import Response, heaviest
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool
 
@@ -70,17 +71,13 @@ def held_out_errors(pool: Pool) -> dict[bytes, float]:
     return dict(zip((x.tobytes() for x in data.X), (law.mean - data.y) / law.std, strict=True))
 
 
-def heaviest(pool: Pool, most: int) -> Pool:
-    order = np.argsort(-pool.weights, kind="stable")[:most]
-    return pool.keeping(order[: np.searchsorted(pool.weights[order].cumsum(), KEPT_WEIGHT) + 1])
-
-
 class Mismatch:
     def __init__(
         self, belief: Belief, measured: Mapping[str, float], noise: Mapping[str, float] | None, fine: bool
     ) -> None:
         self.belief, self.outputs, self.measured = belief, list(measured), np.array(list(measured.values()))
-        self.pools = [heaviest(belief.pools[output], FINE_MEMBERS if fine else ROUGH_MEMBERS) for output in measured]
+        most = FINE_MEMBERS if fine else ROUGH_MEMBERS
+        self.pools = [heaviest(belief.pools[output], most, KEPT_WEIGHT) for output in measured]
         self.fine, self.knows_noise = fine, noise is not None
         self.scales = np.array([noise[output] for output in measured] if noise else self._spreads())
 
@@ -102,7 +99,15 @@ class Mismatch:
         return np.asarray(shrunk)
 
     def at(self, X: Array) -> Gaps:
+        return self._gaps([pool.predict(X) for pool in self.pools])
+
+    def revealing(self, X: Array) -> tuple[Gaps, Array]:
+        """The gaps, and (m, k): how much of each output's variance at a point a run there would remove."""
+        laws, shares = zip(*(Response(pool, self.belief.depth).revealing(X) for pool in self.pools), strict=True)
+        return self._gaps(laws), np.transpose(shares)
+
+    def _gaps(self, laws: Sequence[Mixture]) -> Gaps:
         slacks = self.scales * (1.0 if self.knows_noise else 0.01)
-        each = [gap(p.predict(X), y, slack) for p, y, slack in zip(self.pools, self.measured, slacks, strict=True)]
+        each = [gap(law, y, slack) for law, y, slack in zip(laws, self.measured, slacks, strict=True)]
         mean, sd = (np.transpose(each, (1, 2, 0)) / self.scales).clip(-1e50, 1e50)
         return Gaps(mean, sd, self.correlation)
