@@ -1,5 +1,7 @@
 """The `sondage` command: parse, call, print. Commands import what they need when they run, so that help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -21,6 +23,9 @@ app.add_typer(reporting.app)
 
 
 def main() -> None:
+    # A fifth of a short command would go on searching the libraries' objects for garbage, as they load and at the end.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output gets the local code page, which may lack the letters of a user's labels.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -3,7 +3,6 @@
 import shlex
 import sys
 
-from sondage.cli.given import describe
 from sondage.cli.printing import aligned, note
 from sondage.errors import SondageError
 from sondage.names import counted, listing, printable
@@ -11,6 +10,7 @@ from sondage.simulators.command import CommandSimulator
 from sondage.simulators.fidelities import check_all, open_runners
 from sondage.simulators.fields import fields_in, file_name
 from sondage.simulators.folder import RunFolder
+from sondage.space.wording import describe
 from sondage.study import running
 from sondage.study.fidelities import amount
 from sondage.study.home import Home, shown

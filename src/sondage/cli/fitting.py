@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import sondage as sd
-from sondage.cli.given import describe
 from sondage.cli.printing import aligned, note, print_json
 from sondage.cli.runs import Runs, warn_if_slow
 from sondage.names import counted, match, naming
+from sondage.space.wording import describe
 from sondage.surrogate.choosing import HYPERPARAMETERS
 from sondage.surrogate.validation import Validation
 

@@ -1,15 +1,12 @@
-"""Inputs as the command line spells them: read from --range and --choices, and put in words."""
+"""Inputs as the command line spells them, in --range and --choices."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sondage.errors import InputError
-from sondage.names import listing, naming
-from sondage.space import Choice, Input, Integer, Real
-from sondage.space.fields import Coordinate
-from sondage.space.inference import Constant
+from sondage.names import naming
+from sondage.space import Real
 from sondage.space.inputs import label_key
-from sondage.space.listed import Listed
 
 
 @dataclass(frozen=True)
@@ -51,16 +48,3 @@ def _choices(text: str) -> tuple[str, list[str]]:
     if not name.strip() or not all(labels):
         raise InputError(f"--choices {text!r} is not NAME=A,B,C. Write it like alloy=6061,7075.")
     return name, labels
-
-
-def describe(kind: Input) -> str:
-    if isinstance(kind, Choice):
-        return f"one of {listing(kind.options)}"
-    if isinstance(kind, Listed):
-        return f"one of {listing(f'{value:.10g}' for value in kind.values)}"
-    if isinstance(kind, Coordinate):
-        return f"coordinate {kind.place + 1} of the field {kind.field} ({kind.map.method}, {kind.map.count:,} values)"
-    if isinstance(kind, Real):
-        grid = ", whole numbers" if isinstance(kind, Integer) else f" in steps of {kind.step:g}" if kind.step else ""
-        return f"{kind.low:.10g} to {kind.high:.10g}{grid}{', log scale' * kind.log}"
-    return f"always {kind.value:g}" if isinstance(kind, Constant) else repr(kind)

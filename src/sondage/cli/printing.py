@@ -31,6 +31,11 @@ def print_json(result: object) -> None:
     print(json.dumps(_finite(result), indent=2))
 
 
+def plain(value: Any) -> Any:
+    """A whole float as an integer."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+
+
 def lines(numbers: Collection[object]) -> str:
     return f"line{'s' * (len(numbers) != 1)} {listing(numbers, 8)}"
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from sondage.arrays import Array
-from sondage.cli.given import Given, describe
+from sondage.cli.given import Given
 from sondage.cli.mixtures import blends, tied
 from sondage.cli.printing import aligned
 from sondage.cli.runs import Runs
@@ -24,6 +24,7 @@ from sondage.space.inputs import crowded, label_key
 from sondage.space.linear import parse
 from sondage.space.listed import Listed
 from sondage.space.region import Rule
+from sondage.space.wording import describe
 from sondage.tables import numbers
 
 # Keeping to whole numbers loses next to nothing over a range this wide.

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sondage.arrays import Array
+from sondage.cli.printing import plain
 from sondage.space import Integer, Real, Region, Value
 
 # A setting moves by at most this share of its range, and of the way to the nearest other run.
@@ -43,10 +44,6 @@ def _roundings(run: Point, region: Region, shift: float) -> Iterator[Point]:
     yield from (nearest | {name: moved(name, units)} for units in (1, -1, 2, -2) for name in ruled)
 
 
-def _plain(value: Value) -> Value:
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
-
-
 def rounded(runs: Sequence[Point], region: Region, taken: Array, told: Sequence[Point] = ()) -> list[Point]:
     """Each run stays within the ranges and rules, and apart from the others. Candidates stay as they were written.
 
@@ -63,4 +60,4 @@ def rounded(runs: Sequence[Point], region: Region, taken: Array, told: Sequence[
             trials = (trial for finer in range(FINER_ATTEMPTS) for trial in _roundings(run, region, shift / 10**finer))
             run = next((trial for trial in trials if region.allows(space.encode(trial))[0]), run)
         settled.setdefault(sites[i], run)
-    return [{name: _plain(value) for name, value in settled[site].items()} for site in sites[: len(runs)]]
+    return [{name: plain(value) for name, value in settled[site].items()} for site in sites[: len(runs)]]

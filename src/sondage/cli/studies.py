@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from sondage.cli.printing import note, print_json
+from sondage.cli.printing import note, plain, print_json
 from sondage.cli.table_options import DecimalMark, Json, Out, Table
 from sondage.errors import InputError
 from sondage.names import counted, listing
@@ -20,11 +20,6 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The study's folder.")]
 Ids = Annotated[list[int], Argument(metavar="ID...", help="The runs' ids.")]
 Correct = Annotated[bool, Option("--correct", help="Replace results that were recorded before.")]
 BUDGET = Option(metavar="N", help="The study's total of runs, earlier ones included; with fidelities, of cost.")
-
-
-def _plain(budget: float | None) -> float | None:
-    """A study without fidelities takes only a whole number."""
-    return int(budget) if budget is not None and budget.is_integer() else budget
 
 
 def opened(folder: Path) -> "Study":
@@ -96,7 +91,7 @@ def run(
     """Drive the simulator; the same command resumes."""
     study = opened(folder)
     try:
-        study.run(budget=_plain(budget), workers=workers, executor=dask, progress=not quiet, once=once)
+        study.run(budget=plain(budget), workers=workers, executor=dask, progress=not quiet, once=once)
     except KeyboardInterrupt:
         note("Interrupted. Every finished run is kept, and the same command resumes.")
         raise typer.Exit(1) from None
@@ -117,7 +112,7 @@ def ask(
 
     if pending and count is not None:
         raise InputError("--pending chooses no new runs. Leave out -n, or --pending.")
-    ask_for_runs(opened(folder), None if pending else 1 if count is None else count, _plain(budget), sheet, json)
+    ask_for_runs(opened(folder), None if pending else 1 if count is None else count, plain(budget), sheet, json)
 
 
 @app.command()

@@ -23,7 +23,6 @@ from sondage.names import counted, naming
 from sondage.simulators.templates import FIDELITY
 from sondage.space import Space, Value
 from sondage.study.advice import ROUNDING_ALLOWANCE
-from sondage.surrogate.results import checked
 from sondage.tables import write_csv
 
 
@@ -47,17 +46,6 @@ def _at(points: list[Point], fidelities: Iterable[Value], column: str = FIDELITY
     return [point | {column: name} for point, name in zip(points, fidelities, strict=True)]
 
 
-def _check(runs: Runs, space: Space) -> None:
-    """The adviser makes the same checks, but knows runs by number and not by line."""
-    column = runs.fidelity
-    if column and FIDELITY in space.names:
-        raise InputError(f"The fidelity is in column {column.name!r}, so no input can be {FIDELITY!r}. Rename it.")
-    levels = [(column.rows == name).to_numpy() for name in column.levels] if column else [True]
-    for rows in (runs.finished & level for level in levels):
-        if rows.any():
-            checked(space, runs.X[rows], runs.y[rows], runs.noise_of(rows))
-
-
 def suggest_runs(
     runs: Runs, ranges: Ranges, kind: str, count: int, budget: float | None, seed: int, out: Path | None, as_json: bool
 ) -> None:
@@ -70,8 +58,10 @@ def suggest_runs(
     region.check()
     noise: Any = runs.noise_of(finished)
     with naming(runs.path):
+        if runs.fidelity and FIDELITY in region.space.names:
+            column = runs.fidelity.name
+            raise InputError(f"The fidelity is in column {column!r}, so no input can be {FIDELITY!r}. Rename it.")
         taken = region.space.encode(runs.X)
-        _check(runs, region.space)
     rows = zip(runs.y.index[finished], _points(runs, finished, region.space), runs.y[finished], strict=True)
     done = [Observation(line, inputs, {output: result}) for line, inputs, result in rows]
     blank = _points(runs, ~finished, region.space)
@@ -80,8 +70,12 @@ def suggest_runs(
     if blank:
         note("Rows without a result count as under way: they are not suggested again.")
     warn_if_slow(runs)
-    adviser = Adviser(region, goal, History(done, lost=others), seed, ModelOptions(noise=noise), costs=costs)
-    chosen = adviser.propose(count, pending, unspent)
+    history, top = History(done, lost=others, noun="line"), [*costs][-1] if costs else None
+    adviser = Adviser(region, goal, history, seed, ModelOptions(noise=noise), costs=costs)
+    has_answer = any(top is None or run.inputs[FIDELITY] == top for run in done)
+    with naming(runs.path):
+        chosen = adviser.propose(count, pending, unspent)
+        check, answer = (adviser.model(output).validate(), adviser.answer) if has_answer else (None, None)
     if not chosen and budget is not None:
         raise InputError(f"A budget of {budget:g} buys no useful run that {runs.path} lacks. Give a larger one.")
     if not chosen:
@@ -91,9 +85,6 @@ def suggest_runs(
     levels = [point.pop(FIDELITY) for point in chosen] if costs else []
     chosen = rounded(chosen, region, taken, region.space.records(runs.X) if costs else [])
     chosen = _at(chosen, levels, runs.fidelity.name) if runs.fidelity else chosen
-    top = [*costs][-1] if costs else None
-    has_answer = any(top is None or run.inputs[FIDELITY] == top for run in done)
-    check, answer = (adviser.model(output).validate(), adviser.answer) if has_answer else (None, None)
     if answer:
         note(str(check), str(answer))
     elif done:

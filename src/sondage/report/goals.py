@@ -113,8 +113,8 @@ def progress_section(steps: Steps, outputs: Sequence[str]) -> Section:
     pictures = []
     for name in outputs if len(steps) > 1 else []:
         pictures.append(picture(f"Error and gain of {name}, by step.", TALL, plots.gain, steps, name))
-        pictures.append(
-            picture(f"The members' weights for {name}, by step.", (HALF[0], WIDE[1]), plots.weights, steps, name)
-        )
+        if len({member for step in steps for member in step.model(name).weights}) > 1:
+            caption = f"The members' weights for {name}, by step."
+            pictures.append(picture(caption, (HALF[0], WIDE[1]), plots.weights, steps, name))
     words = "Earlier steps are fitted again from the runs then in, so they may differ a little from what was seen then."
     return Section("Progress").add(words if pictures else None, pictures)

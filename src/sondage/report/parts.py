@@ -71,10 +71,18 @@ class Report:
 
 
 def picture(caption: str, size: tuple[float, float], draw: Callable[..., Any], *given: Any, **named: Any) -> Picture:
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import TightLayoutEngine
+
     from sondage.plots.canvas import prepared, rendered
 
     blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    content = rendered(draw(*given, ax=prepared(None, size), **named), "svg", metadata=blank, dpi=160)
+    ax = prepared(Figure(size, 110, layout="none").add_subplot())
+    draw(*given, ax=ax, **named)
+    # A figure's own engine would measure it three times. Only a colour bar needs more than once.
+    for _ in ax.figure.axes:
+        TightLayoutEngine(pad=0.6).execute(ax.figure.figure)
+    content = rendered(ax, "svg", metadata=blank, dpi=160)
     width = "small" if size[0] <= SMALL[0] else "half" if size[0] <= HALF[0] else "wide"
     return Picture(f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}", caption, width)
 

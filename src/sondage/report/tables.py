@@ -10,11 +10,9 @@ import numpy as np
 
 from sondage.goals.goal import Answer
 from sondage.goals.optimise import Front
-from sondage.goals.wording import figure
-from sondage.names import listing
 from sondage.report.parts import Table
-from sondage.space import Choice, Input, Real, Space, Uncertain
-from sondage.space.fields import Coordinate
+from sondage.space import Real, Space
+from sondage.space.wording import describe
 from sondage.surrogate.model import Surrogate
 from sondage.surrogate.sensitivity import Sensitivity
 from sondage.surrogate.validation import Validation
@@ -29,23 +27,9 @@ def with_unit(name: str, units: Mapping[str, str]) -> str:
     return f"{name} ({units[name]})" if units.get(name) else name
 
 
-def _values(kind: Input) -> tuple[str, str]:
-    if isinstance(kind, Uncertain):
-        return "uncertain", f"{kind!r}: mean {kind.law.mean():.6g}, std {kind.law.std():.4g}"
-    if isinstance(kind, Choice):
-        return "choice", listing(kind.options, 30)
-    if isinstance(kind, Coordinate):
-        return "field", repr(kind)
-    if isinstance(kind, Real):
-        low, high = (figure(end, kind.high - kind.low) for end in (kind.low, kind.high))
-        step = f", in steps of {kind.step:g}" if kind.step and not kind.counts else ""
-        return "whole number" if kind.counts else "number", f"{low} to {high}{step}{', log scale' * kind.log}"
-    return "constant", f"{kind.decode(np.zeros(1))[0]:.12g}"
-
-
 def inputs(space: Space, units: Mapping[str, str] | None = None) -> Table:
-    kinds, values = zip(*map(_values, space.inputs.values()), strict=True)
-    return Table.of({"input": [with_unit(n, units or {}) for n in space.names], "kind": kinds, "values": values})
+    names = [with_unit(name, units or {}) for name in space.names]
+    return Table.of({"input": names, "values": list(map(describe, space.inputs.values()))})
 
 
 def _rounded(values: Sequence[float], digits: int) -> list[float]:

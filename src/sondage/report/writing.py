@@ -20,8 +20,15 @@ from sondage.study.study import Study
 from sondage.surrogate.fields import FieldSurrogate
 from sondage.surrogate.model import Surrogate
 
-# Text stays text in a figure, so that the reader's fonts draw any alphabet. The salt makes ids repeatable.
-STYLE = {"svg.fonttype": "none", "svg.hashsalt": "sondage", "font.size": 9.5, "axes.formatter.limits": (-4, 6)}
+# Text stays text in a figure, so that the reader's fonts draw any alphabet. The salt makes ids repeatable,
+# and a fixed place for titles spares measuring the axes.
+STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "sondage",
+    "font.size": 9.5,
+    "axes.titley": 1.0,
+    "axes.formatter.limits": (-4, 6),
+}
 
 
 def write_report(
@@ -39,7 +46,11 @@ def write_report(
         raise InputError(f"{path} does not name a web page. End it with .html.")
     if not file.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {file.parent}. Make it, or choose another.")
-    rows = len(subject.runs) if isinstance(subject, Study) else subject.rows
+    if isinstance(subject, Study):
+        with subject.core.journal.reading() as ledger:
+            rows = ledger.counted
+    else:
+        rows = subject.rows
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings(), suitable_threads(rows):
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         report = report_on_study(subject, title) if isinstance(subject, Study) else report_on_model(subject, title)
