@@ -75,7 +75,9 @@ def test_refusals():
 
 
 def test_it_drives_libensemble(tmp_path):
-    subprocess.run([sys.executable, EXAMPLE], cwd=tmp_path, check=True, timeout=300)
+    one_member = "import sondage as sd; sd.Study.__init__.__kwdefaults__['pool'] = sd.GP('squared_exponential')"
+    script = f"{one_member}; import runpy; runpy.run_path({str(EXAMPLE)!r}, run_name='__main__')"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=300)
     study = sd.Study.open(tmp_path / "can")
     assert (study.runs.status == "done").sum() == 12
     # The can of least area that holds a third of a litre.

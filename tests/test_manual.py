@@ -20,6 +20,7 @@ from sondage import plots
 from sondage.cli import app
 from sondage.gp.formulas import OWN_PROFILES
 from tests.cli.table_commands import sondage
+from tests.study.helpers import add_one_member, with_one_member
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,6 +70,8 @@ def test_python_blocks_run(page, elsewhere, monkeypatch):
         assert set(study.runs.status) == {"done"}
 
     monkeypatch.setattr(sd.Study, "run", briefly)
+    if page.name != "README.md":
+        with_one_member(monkeypatch)
     names = readers_own()
     for code in blocks(page, "python"):
         exec(compile(code, page.name, "exec"), names)
@@ -81,6 +84,7 @@ def test_the_tutorial(elsewhere, monkeypatch):
     Path("shelf").mkdir()
     Path("shelf/sag.py").write_text(program)
     Path("shelf/study.toml").write_text(definition)
+    add_one_member(Path("shelf"), 'output_warp = "log"')
     for line in "".join(blocks(TUTORIAL, "sh")).splitlines():
         sondage(*shlex.split(line)[1:])
     exec(use, names := {})
@@ -88,13 +92,15 @@ def test_the_tutorial(elsewhere, monkeypatch):
     assert "The safe region" in text(Path("shelf/report.html"))
 
 
-def test_the_talks_figures(elsewhere):
+def test_the_talks_figures(elsewhere, monkeypatch):
+    with_one_member(monkeypatch)
     runpy.run_path(str(ROOT / "examples" / "talk" / "figures.py"), run_name="__main__")
     assert [imread(file)[..., :3].std() > 0.05 for file in Path().glob("*.png")] == [True] * 4
 
 
 @pytest.mark.skipif(not shutil.which("ngspice"), reason="needs ngspice")
-def test_the_converters_three_questions(capsys):
+def test_the_converters_three_questions(capsys, monkeypatch):
+    with_one_member(monkeypatch)
     names = runpy.run_path(str(ROOT / "examples" / "tolerances" / "converter.py"))["safe"].__globals__
     answer, built = names["answer"], names["built_converters"]
     names["answer"] = lambda inputs, goal, function, budget: answer(inputs, goal, function, len(inputs) + 3)

@@ -33,10 +33,12 @@ study.tell(study.ask()[0].id, 0.3)
 study.model().save("model.json")
 assert sd.load("model.json").rows == len(sd.Study.open("función").runs) == 5
 sd.write_report(study, "report.html")
+sd.plots.save(sd.plots.prior_samples(), "figure.png")
+assert "matplotlib.pyplot" not in sys.modules
 """
 
 
-def test_a_study_and_its_report_need_no_posix_and_no_extra(tmp_path):
+def test_a_study_and_its_report_need_no_posix_no_extra_and_no_pyplot(tmp_path):
     # Text files must name their encoding, since the default is not UTF-8 everywhere.
     strict = ["-X", "warn_default_encoding", "-W", "always::EncodingWarning"]
     done = subprocess.run([sys.executable, *strict, "-c", SCRIPT], cwd=tmp_path, capture_output=True, text=True)

@@ -6,6 +6,7 @@ from scipy.integrate import quad
 
 import sondage as sd
 from tests.cli.table_commands import sondage
+from tests.study.helpers import add_one_member
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "cantilever"
 
@@ -23,6 +24,7 @@ def beam_theory(length, root_height, tip_height):
 @pytest.mark.skipif(not shutil.which("ccx"), reason="needs CalculiX")
 def test_the_cantilever_agrees_with_beam_theory(tmp_path):
     folder = shutil.copytree(EXAMPLE, tmp_path / "beam", ignore=shutil.ignore_patterns("runs", "journal.jsonl", ".*"))
+    add_one_member(folder, 'output_warp = "log"')
     assert "fidelity     medium" in sondage("check", folder, "--run", "--fidelity", "medium").out
     assert sondage("run", folder, "--budget", 60, "--workers", 2, "--json").json["spent"] <= 60
     study = sd.Study.open(folder)

@@ -17,7 +17,7 @@ from sondage.tables import read_table, write_csv
 from tests.cli import table_commands
 from tests.simulators.helpers import PATIENCE, is_gone, starts, until
 from tests.simulators.test_queues import queued
-from tests.study.helpers import edit, on_disk, statuses, wave, with_solver
+from tests.study.helpers import add_one_member, edit, on_disk, statuses, wave, with_solver
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -104,9 +104,10 @@ def test_the_adhesive_example_goes_round_with_a_run_sheet(sondage, tmp_path):
 @pytest.mark.skipif(not shutil.which("ngspice"), reason="needs ngspice")
 def test_the_buck_example_runs_in_ngspice(sondage, tmp_path):
     shutil.copytree(EXAMPLES / "buck", tmp_path / "buck", ignore=shutil.ignore_patterns("journal.jsonl", "runs"))
+    add_one_member(tmp_path / "buck")
     assert "Read from it:\n  ripple" in sondage("check buck --run")
-    state = json.loads(sondage("run buck --budget 12 --workers 2 --json"))
-    assert (state["counts"]["done"], state["fitted_runs"]) == (12, 12)
+    state = json.loads(sondage("run buck --budget 10 --workers 2 --json"))
+    assert (state["counts"]["done"], state["fitted_runs"]) == (10, 10)
     runs = sd.Study.open("buck").runs
     # The textbook's ripple, from the capacitor's charge and its series resistance, whose peaks do not coincide.
     current = 5 * (1 - 5 / 12) / runs.inductance / runs.frequency

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,12 +131,3 @@ def test_refusals(model, mixed, tmp_path):
     }.items():
         with pytest.raises(sd.InputError, match=words):
             draw()
-
-
-def test_pyplot_is_never_imported(tmp_path):
-    script = (
-        "import sys; from sondage import plots; plots.save(plots.prior_samples(), 'figure.png');"
-        "assert 'matplotlib.pyplot' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")

@@ -47,6 +47,16 @@ def quick(inputs=SQUARE, goal=None, **options):
     return sd.Study(inputs, goal or sd.Learn("y"), pool=[sd.GP()], **options)
 
 
+def with_one_member(monkeypatch, member=None):
+    """For examples that leave the pool to its default."""
+    monkeypatch.setitem(sd.Study.__init__.__kwdefaults__, "pool", member or sd.GP())
+
+
+def add_one_member(folder, member='kernel = "matern52"'):
+    with (folder / "study.toml").open("a", encoding="utf-8") as file:
+        file.write(f"\n[model]\npool = [{{ {member} }}]\n")
+
+
 def on_disk(folder, text=TOML):
     folder.mkdir(exist_ok=True)
     (folder / "study.toml").write_text(text, encoding="utf-8")

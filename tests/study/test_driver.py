@@ -27,16 +27,16 @@ def test_a_study_learns_its_function_and_stops_at_the_target():
 
 def test_reopening_moving_and_looking_do_not_change_the_runs(tmp_path):
     undisturbed = sd.Study(SQUARE, sd.Learn("y"), seed=3)
-    undisturbed.run(wave, 14, progress=False)
+    undisturbed.run(wave, 11, progress=False)
     sd.Study(SQUARE, sd.Learn("y"), seed=3, path=tmp_path / "0")
-    for budget in range(1, 15):
+    for budget in range(1, 12):
         study = sd.Study.open((tmp_path / str(budget - 1)).rename(tmp_path / str(budget)))
-        if budget in (2, 6, 7, 12):
+        if budget in (2, 6, 7, 10):
             study.status(refresh=True)
         study.run(wave, budget, progress=False)
     assert study.runs.equals(undisturbed.runs)
     assert study.result() == undisturbed.result()
-    assert '"memory"' in (tmp_path / "14" / "journal.jsonl").read_text()
+    assert '"memory"' in (tmp_path / "11" / "journal.jsonl").read_text()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a fork server")

@@ -1,7 +1,7 @@
 """Studies with an input that is a field, through Python and the command line."""
 
 import json
-import subprocess
+import runpy
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ import pytest
 import sondage as sd
 from tests.cli.table_commands import sondage
 from tests.goals.helpers import finished
+from tests.study.helpers import with_one_member
 
 PLACES = np.linspace(0, 1, 12)
 EXAMPLES = np.random.default_rng(0).normal(size=(60, 2)) @ [np.sin(3 * PLACES), PLACES**2] + 1
@@ -169,9 +170,14 @@ def test_mistakes_are_refused_before_any_run(file, old, new, words):
         sd.Study.open(".").run(budget=1, progress=False)
 
 
-def test_the_conductivity_example_recovers_the_field(tmp_path):
-    script = Path(__file__).parents[2] / "examples" / "conductivity" / "recover.py"
-    printed = subprocess.check_output([sys.executable, script, "32"], cwd=tmp_path, text=True)
+def test_the_conductivity_example_recovers_the_field(tmp_path, monkeypatch, capsys):
+    folder = Path(__file__).parents[2] / "examples" / "conductivity"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setattr("sys.argv", ["recover.py", "32"])
+    with_one_member(monkeypatch, sd.GP("squared_exponential", structure="isotropic", trend="linear", output_warp="log"))
+    runpy.run_path(str(folder / "recover.py"))
+    printed = capsys.readouterr().out
     typical, recovered = (float(line.split()[-1].rstrip("%")) for line in printed.splitlines()[-2:])
     assert recovered < typical / 2
     assert (tmp_path / "conductivity.png").exists()

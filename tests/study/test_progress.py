@@ -14,7 +14,7 @@ def simulate(x):
 
 
 def test_a_terminal_shows_failures_and_the_answer_and_the_runs_stay_the_same(monkeypatch, capsys):
-    watched, unwatched = (sd.Study({"x": (0, 1)}, sd.Minimize("y")) for _ in range(2))
+    watched, unwatched = (sd.Study({"x": (0, 1)}, sd.Minimize("y"), pool=sd.GP()) for _ in range(2))
     frames, count = [], progress._Bar.count
 
     def counted(bar, *figures):

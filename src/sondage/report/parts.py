@@ -77,7 +77,7 @@ def picture(caption: str, size: tuple[float, float], draw: Callable[..., Any], *
     from sondage.plots.canvas import prepared, rendered
 
     blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    ax = prepared(Figure(size, 110, layout="none").add_subplot())
+    ax = prepared(Figure(size, 110).add_subplot())
     draw(*given, ax=ax, **named)
     # A figure's own engine would measure it three times. Only a colour bar needs more than once.
     for _ in ax.figure.axes:

@@ -163,7 +163,7 @@ def _dask_client(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("Dask is not installed. Install it with: pip install 'sondage[cluster]'") from None
+        raise InputError("Dask is not installed. In sondage's folder, run: pip install '.[cluster]'") from None
     try:
         return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
