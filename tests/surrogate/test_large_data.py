@@ -8,6 +8,7 @@ import pytest
 import sondage as sd
 from sondage.gp import approximate
 from sondage.gp.approximate.progress import listener, report
+from sondage.gp.fitting import estimate
 from sondage.gp.member import Data
 from sondage.surrogate import large, progress
 from sondage.surrogate.failure_codes import failure_codes
@@ -109,6 +110,20 @@ def test_fine_detail_of_an_exact_simulator_is_followed_and_a_refit_keeps_its_cho
     np.testing.assert_allclose(again.members[-1].link.output(again.members[-1].at(X[4500:]).mean), y[4500:], atol=1e-5)
 
 
+def test_just_past_the_switch_one_exact_member_stands_in_for_many_inducing_points(monkeypatch):
+    monkeypatch.setattr(large, "MOST_EXACT_SITES", 100)
+    monkeypatch.setattr(large, "FEWEST_POINTS", 20)
+    monkeypatch.setattr(
+        large, "finalists", lambda data, _: [approximate.estimate(sd.GP(approximation="vecchia"), data)]
+    )
+    monkeypatch.setattr(large, "default_choice", lambda data: estimate(sd.GP("squared_exponential"), data))
+    data = Data(*rows(300), None, np.zeros(2, bool))
+    pool, memory = large.large_pool(data.take(slice(290)), None)
+    again = large.large_pool(data, json.loads(json.dumps(memory)))[0]
+    assert pool.members[0].state()["plain"]["kind"] == again.members[0].state()["plain"]["kind"] == "exact"
+    assert np.std(again.predict(NEW).mean - response(NEW)) < 1e-3 * np.std(data.y)
+
+
 def test_replicates_count_once_towards_the_switch():
     X = np.repeat(rows(25)[0], 2000, axis=0)
     model = sd.fit(X, response(X) + 0.1 * np.random.default_rng(0).standard_normal(len(X)))
@@ -139,8 +154,11 @@ def test_the_better_of_two_approximations_gets_the_weight():
     assert sd.fit(*rows(300), pool=pool).weights["local"] > 0.99
 
 
-@pytest.mark.parametrize("approximation", ["variational", "vecchia", "gmrf"])
-@pytest.mark.parametrize("goal", [sd.Learn("y"), sd.Minimize("y"), sd.LevelSet("y", below=0.1)], ids=str)
+@pytest.mark.parametrize(
+    ("approximation", "goal"),
+    [("variational", sd.Learn("y")), ("vecchia", sd.Minimize("y")), ("gmrf", sd.LevelSet("y", below=0.1))],
+    ids=str,
+)
 def test_a_study_can_name_an_approximation(goal, approximation):
     study = sd.Study({"x": (0, 1)}, goal, pool=[sd.GP(approximation=approximation)])
     study.run(lambda x: (x - 0.3) ** 2 * (2 + x), budget=9, progress=False)

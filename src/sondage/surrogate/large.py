@@ -2,6 +2,7 @@
 
 Two members between them do what an exact one would. Inducing points average over all the rows, which suits smooth or
 noisy responses. Nearest neighbours follow fine detail. Held-out errors decide which is kept, or how they are mixed.
+Just past the switch, a response that needs very many inducing points gets one exact member in their place.
 """
 
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from sondage.gp.approximate.progress import report
 from sondage.gp.approximate.search import Search
 from sondage.gp.approximate.vecchia import DEFAULT_NEIGHBOURS, Vecchia
 from sondage.gp.calibrated import Calibrated
+from sondage.gp.exact import ExactGP
 from sondage.gp.member import Data, Member
 from sondage.gp.output_warps import keeps_one_sign, spread
 from sondage.gp.process import Process
@@ -34,7 +36,9 @@ MOST_EXACT_SITES = 4_000
 ROWS_FOR_REFINING, ROWS_FOR_WEIGHING, ROWS_FOR_A_TRIAL = 1_200, 1_000, 8_000
 # Inducing points cost rows × points², which is kept to about this where the limits allow.
 WORK, FEWEST_POINTS, MOST_POINTS = 1e11, 1000, 2500
-# They are not worth a pass over the rows if a trial leaves this many times the neighbours' squared error.
+# Up to here, one exact member costs no more than the most inducing points, and is better.
+SITES_FOR_ONE_EXACT = 6_000
+# Inducing points are not worth a pass over the rows if a trial leaves this many times the neighbours' squared error.
 HOPELESS = 5
 # Held-out errors are noisy themselves: one more member must lower their sum of squares by this many mean squares.
 SIGNIFICANT = 12.0
@@ -42,6 +46,8 @@ LATENT_WIDENING, LEAST_WIDENING = 1.2, 0.001
 NARROWINGS = np.geomspace(0.25, 1, 15)
 # A held-out error below this share of the results' spread marks a response as smooth and exact.
 SMOOTH_ERROR = 0.01
+
+Plain = Approximate | ExactGP
 
 
 def is_large(data: Data) -> bool:
@@ -60,34 +66,44 @@ def by_held_out(members: Sequence[Member], data: Data, rule: str) -> Array:
     return weights.stack(np.transpose([errors_of(member, data) for member in members]), np.zeros(len(members)))
 
 
-def rebuilt(spec: GP, known: Any, variance: float, data: Data, points: int = 0) -> Approximate:
-    """A member of these hyperparameters, with at most so many inducing points, or with none by its neighbours."""
-    search = Search(approximated(spec, "fitc" if points else "vecchia"), data, known)
+def rebuilt(spec: GP, known: Any, variance: float, data: Data, points: int = 0) -> Plain:
+    """A member of these hyperparameters: exact, by its neighbours, or with at most so many inducing points."""
+    search = Search(spec, data, known)
     process, flexibility = search.process(search.theta, variance), len(search.theta) / site_count(data)
-    if points:
-        return Inducing(process, data, 0.0, flexibility, default_points(process, data, points))
-    return Vecchia(process, data, 0.0, flexibility, DEFAULT_NEIGHBOURS)
+    if spec.approximation == "exact":
+        return ExactGP.build(process, data, 0.0, flexibility)
+    if spec.approximation == "vecchia":
+        return Vecchia(process, data, 0.0, flexibility, DEFAULT_NEIGHBOURS)
+    return Inducing(process, data, 0.0, flexibility, default_points(process, data, points))
 
 
-def inducing_members(processes: list[Process], data: Data, rival: Array) -> list[Approximate]:
+def global_members(processes: list[Process], data: Data, rival: Array) -> list[Plain]:
     """The process that inducing points serve best in a trial on some rows, unless `rival` errors are far less."""
-    trials = [rebuilt(p.spec, p.hyperparameters, p.variance, data, FEWEST_POINTS) for p in processes]
+
+    def member(process: Process, approximation: str, points: int = 0) -> Plain:
+        return rebuilt(
+            approximated(process.spec, approximation), process.hyperparameters, process.variance, data, points
+        )
+
+    trials = [cast(Inducing, member(process, "fitc", FEWEST_POINTS)) for process in processes]
     head = data.take(slice(ROWS_FOR_A_TRIAL))
     squares = [errors_of(trial.posterior(head), data, len(head)) ** 2 for trial in trials]
     best = int(np.argmin(np.sum(squares, axis=1)))
-    member, most = cast(Inducing, trials[best]), int(np.clip(np.sqrt(WORK / len(data)), FEWEST_POINTS, MOST_POINTS))
-    growth = most / FEWEST_POINTS if len(member.points) == FEWEST_POINTS else 1
+    most = int(np.clip(np.sqrt(WORK / len(data)), FEWEST_POINTS, MOST_POINTS))
+    growth = most / FEWEST_POINTS if len(trials[best].points) == FEWEST_POINTS else 1
     if squares[best][: len(rival)].sum() > HOPELESS * growth**3 * (rival @ rival):
         return []
-    process = member.process
-    return [rebuilt(process.spec, process.hyperparameters, process.variance, data, most) if growth > 1 else member]
+    if growth == 1:
+        return [trials[best]]
+    return [member(processes[best], "exact" if site_count(data) <= SITES_FOR_ONE_EXACT else "fitc", most)]
 
 
 class Checked:
     """A member with its predictions of some held-out rows."""
 
-    def __init__(self, plain: Approximate) -> None:
-        self.plain, self.moments, self.y = plain, plain.held_out(ROWS_FOR_WEIGHING), plain.data.y[:ROWS_FOR_WEIGHING]
+    def __init__(self, plain: Plain) -> None:
+        self.plain, self.y = plain, plain.data.y[:ROWS_FOR_WEIGHING]
+        self.moments = [part[:ROWS_FOR_WEIGHING] for part in plain.held_out(ROWS_FOR_WEIGHING)]
         mean, variance, noise = self.moments
         scores = (plain.link.latent(self.y) - mean) ** 2 / (variance + noise)
         # With its variances multiplied by this, 95% of the rows lie inside their intervals.
@@ -148,40 +164,40 @@ def searched_afresh(data: Data) -> tuple[list[Calibrated], Array]:
         # Patches are too small to show how much a very smooth response can gain from distant runs.
         report("Refining the kernel", 0)
         default = default.refined(data.take(slice(ROWS_FOR_REFINING)))
-    # Inducing points come first: they are smooth, quick to ask, and gain most from more rows.
-    checked = [*map(Checked, inducing_members([default.process, local[0].process], data, rival)), *checked]
+    # Those that see all the rows at once come first: they are smooth, quick to ask, and gain most from more rows.
+    checked = [*map(Checked, global_members([default.process, local[0].process], data, rival)), *checked]
     kept, shares = worth_keeping(np.transpose([each.errors for each in checked]))
     return narrowed([checked[j] for j in kept], shares), shares
 
 
 def remembered(member: Calibrated) -> dict[str, Any]:
     plain: Any = member.plain
-    points = len(plain.points) if isinstance(plain, Inducing) else 0
+    points = len(plain.points) if plain.process.spec.approximation == "fitc" else 0
     values = {"hyperparameters": plain.process.hyperparameters, "variance": plain.process.variance, "points": points}
-    return {"spec": asdict(plain.spec), **values, "widenings": [member.widening, member.noise_widening]}
+    return {"spec": asdict(plain.process.spec), **values, "widenings": [member.widening, member.noise_widening]}
 
 
 def recalled(known: dict[str, Any], data: Data) -> Calibrated:
     member = rebuilt(GP(**known["spec"]), known["hyperparameters"], known["variance"], data, known["points"])
     widening, noise_widening = known["widenings"]
-    return replace(Calibrated.around(member.posterior(data), data, widening), noise_widening=noise_widening)
+    _ = member.solution  # now, while progress is shown
+    return replace(Calibrated.around(member, data, widening), noise_widening=noise_widening)
 
 
 def specs_of(memory: dict[str, Any]) -> list[GP]:
     return [GP(**known["spec"]) for known in memory["large"]["members"]]
 
 
-def note(members: Sequence[Calibrated], data: Data) -> str:
+def note(members: list[dict[str, Any]], data: Data) -> dict[str, str]:
+    """From the members as they are remembered. There is none if all are exact."""
     ways = dict.fromkeys(
-        f"{len(member.plain.points):,} inducing points"
-        if isinstance(member.plain, Inducing)
-        else f"each point's {DEFAULT_NEIGHBOURS} nearest runs"
-        for member in members
+        f"{known['points']:,} inducing points" if known["points"] else f"each point's {DEFAULT_NEIGHBOURS} nearest runs"
+        for known in members
+        if known["spec"]["approximation"] != "exact"
     )
-    return (
-        f"With {site_count(data):,} distinct inputs, more than {MOST_EXACT_SITES:,}, the members are approximate: "
-        f"they use {' and '.join(ways)}."
-    )
+    which = "some members" if any(known["spec"]["approximation"] == "exact" for known in members) else "the members"
+    words = f"With {site_count(data):,} distinct inputs, more than {MOST_EXACT_SITES:,}, {which} are approximate"
+    return {"note": f"{words}: they use {' and '.join(ways)}."} if ways else {}
 
 
 def large_pool(data: Data, memory: dict[str, Any] | None, rule: object = "auto") -> tuple[Pool, dict[str, Any]]:
@@ -198,4 +214,4 @@ def large_pool(data: Data, memory: dict[str, Any] | None, rule: object = "auto")
     else:
         members, shares = searched_afresh(data)
         last = {"searched": len(data), "members": list(map(remembered, members)), "weights": shares.tolist()}
-    return Pool(members, shares, data, {"note": note(members, data)}), {"searched": 0, "large": last}
+    return Pool(members, shares, data, note(last["members"], data)), {"searched": 0, "large": last}
