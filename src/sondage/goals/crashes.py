@@ -24,7 +24,9 @@ class Crashes:
 
     @staticmethod
     def learn(succeeded: Array, failed: Array, categorical: Mask) -> "Crashes":
-        succeeded, failed = succeeded[-MOST_RUNS:], failed[-MOST_RUNS:]
+        # Both kinds are thinned alike, or failures at random would seem as common as successes.
+        share = MOST_RUNS / max(len(succeeded), len(failed))
+        succeeded, failed = (X[-max(round(share * len(X)), MOST_RUNS // 6) :] for X in (succeeded, failed))
         labels = np.repeat([1.0, -1.0], [len(succeeded), len(failed)])
         data = Data(np.vstack([succeeded, failed]), labels, None, categorical)
         data = data.take(np.random.default_rng(0).permutation(len(data)))
