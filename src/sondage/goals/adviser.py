@@ -13,7 +13,7 @@ import numpy as np
 from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.goals.crashes import Crashes
-from sondage.goals.goal import Answer, Belief, Goal, NextRun
+from sondage.goals.goal import Answer, Belief, Goal, NextRun, too_few_to_conclude
 from sondage.goals.opening import opening_runs
 from sondage.goals.schedule import Runs, Schedule
 from sondage.goals.search import best_run, scored, untaken
@@ -125,6 +125,11 @@ class Adviser:
         found = [self._done.take(np.isfinite(self._results(output))) for output in self.goal.outputs]
         return np.array([[len(np.unique(runs.at(i), axis=0)) for i in range(self._top + 1)] for runs in found])
 
+    @property
+    def _fewest_sites(self) -> tuple[int, int]:
+        """That any output has: at all levels, and at the top."""
+        return int(self._sites.sum(axis=1).min()), int(self._sites[:, -1].min())
+
     @cached_property
     def _complete(self) -> Mask:
         return np.asarray(np.isfinite([self._results(output) for output in self.goal.outputs]).all(axis=0))
@@ -157,11 +162,10 @@ class Adviser:
         return replace(self, history=replace(self.history, done=done), memory=self._inherited)._belief
 
     def _believing(self, belief: Belief, pending: Runs) -> Belief:
-        pools = belief.pools
+        pools, distinct = belief.pools, [untaken(pending.at(level), pending.X[:0]) for level in range(self._top + 1)]
         for level in range(self._top + 1):
-            X = untaken(pending.at(level), pending.X[:0])
-            pools = {output: pool.believe(X, self._top - level) for output, pool in pools.items()}
-        made, waiting = np.vstack([belief.made, X]), np.vstack([belief.pending, X])
+            pools = {output: pool.believe(distinct[level], self._top - level) for output, pool in pools.items()}
+        made, waiting = np.vstack([belief.made, distinct[-1]]), np.vstack([belief.pending, distinct[-1]])
         cheap = belief.cheap + int((pending.levels < self._top).sum())
         return replace(belief, pools=pools, made=made, pending=waiting, cheap=cheap)
 
@@ -191,32 +195,26 @@ class Adviser:
         waiting = self._encode(pending)
         taken = self._tried + waiting
         schedule = Schedule(self._costs, taken.counts(self._top + 1), budget)
-        size = self.goal.opening.size(self.region.space)
-        sizes = schedule.opening(size)
-        modelled = self._sites.sum(axis=1).min() > min(size, sum(sizes)) // 2 and self._sites[:, -1].min() >= min(
-            2, size
-        )
-        hopeful = sorted({*self._useful} - {self._top} | {*waiting.levels.tolist()})
-        chosen = opening_runs(
-            self.region, self.goal.opening, count, taken, schedule, self.seed, None if modelled else hopeful
-        )
+        size, (sites, at_top) = self.goal.opening.size(self.region.space), self._fewest_sites
+        modelled = sites > min(size, sum(schedule.opening(size))) // 2 and at_top >= min(2, size)
+        hopeful = None if modelled else sorted({*self._useful} - {self._top} | {*waiting.levels.tolist()})
+        chosen = opening_runs(self.region, self.goal.opening, count, taken, schedule, self.seed, hopeful)
         if modelled and len(chosen) < count:
             with suitable_threads(len(taken)):
-                belief, unknown, untested = self._belief, waiting + chosen, self._sites[:, -1].min() < TESTING_RUNS
+                belief, latest = self._belief, waiting + chosen
                 while len(chosen) < count:
-                    belief, levels = (
-                        self._believing(belief, unknown),
-                        schedule.after(chosen.levels).allowed(self._useful, untested),
-                    )
-                    unknown = self._best(belief, taken + chosen, levels)
-                    if not len(unknown) and self._top:
-                        # The level that was due has no run left.
-                        levels = [i for i in self._useful if schedule.after(chosen.levels).affords(self._costs[i])]
-                        unknown = self._best(belief, taken + chosen, levels)
-                    if not len(unknown):
+                    belief = self._believing(belief, latest)
+                    if not len(latest := self._due(belief, taken + chosen, schedule.after(chosen.levels))):
                         break
-                    chosen += unknown
+                    chosen += latest
         return self._decode(chosen)
+
+    def _due(self, belief: Belief, taken: Runs, schedule: Schedule) -> Runs:
+        """The best run at the levels whose turn it is or, if those have none left, at any that can be paid for."""
+        run = self._best(belief, taken, schedule.allowed(self._useful, self._fewest_sites[1] < TESTING_RUNS))
+        if len(run) or not self._top:
+            return run
+        return self._best(belief, taken, [level for level in self._useful if schedule.affords(self._costs[level])])
 
     def _next_run(self) -> NextRun:
         run = self._best(self._belief, self._tried, self._useful)
@@ -231,12 +229,7 @@ class Adviser:
 
     def enough(self) -> str | None:
         """The reason to stop, if the goal has a rule and the runs bear it out. It fits nothing otherwise."""
-        inputs = len(self.region.space)
-        if (
-            not self.goal.stops
-            or self._sites.sum(axis=1).min() < 4 * inputs + 4
-            or self._sites[:, -1].min() < inputs + 3
-        ):
+        if not self.goal.stops or too_few_to_conclude(*self._fewest_sites, self.region.space):
             return None
         at_top = [self._results(output)[self._done.levels == self._top] for output in self.goal.outputs]
         if all(np.nanmin(results) == np.nanmax(results) for results in at_top):

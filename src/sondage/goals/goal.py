@@ -92,6 +92,11 @@ class Belief:
         return np.asarray(X[success >= 0.5 * success.max()])
 
 
+def too_few_to_conclude(runs: int, at_top: int, space: Space) -> bool:
+    """Whether a model may be sure of itself only because it has seen so little."""
+    return runs < 4 * len(space) + 4 or at_top < len(space) + 3
+
+
 def _plain(value: Any) -> Any:
     """With lists for the fields among an answer's inputs."""
     if isinstance(value, dict):

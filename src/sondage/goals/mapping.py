@@ -40,16 +40,13 @@ class Map:
     @cached_property
     def margins(self) -> Array:
         """A design whose runs crash is not a safe one."""
-        return np.where(
-            self.belief.runnable(self.X), self.law.margin(self.limit.level, -self.limit.quantity.worse), -1e6
-        )
+        return np.where(self.belief.runnable(self.X), self.limit.margin(self.law), -1e6)
 
     def _cautious(self, X: Array, law: Mixture) -> Mask:
-        worse, level = self.limit.quantity.worse, self.limit.level
-        inside = (worse * (law.mean - level) <= 0) & self.belief.runnable(X)
+        inside = self.limit.holds(law.mean) & self.belief.runnable(X)
+        tail = "upper" if self.limit.quantity.worse > 0 else "lower"
         if self.alpha and inside.any():
-            bound = law.take(inside).superquantile(self.alpha, "upper" if worse > 0 else "lower")
-            inside[inside] = worse * (bound - level) <= 0
+            inside[inside] = self.limit.holds(law.take(inside).superquantile(self.alpha, tail))
         return inside
 
     def contains(self, points: Any) -> Mask:
@@ -66,10 +63,10 @@ class Map:
         return float(ndtr(-abs(self.margins)).mean())
 
     def interval(self) -> tuple[float, float]:
-        rng, worse, level = self.belief.random(3), self.limit.quantity.worse, self.limit.level
+        rng = self.belief.random(3)
 
         def inside(X: Array, count: int) -> Array:
-            return np.asarray((worse * (self.response.draws(X, count, rng) - level) <= 0) & self.belief.runnable(X))
+            return np.asarray(self.limit.holds(self.response.draws(X, count, rng)) & self.belief.runnable(X))
 
         volumes = mass_draws(inside, self.X, self.log_mass, self.margins, 2 * DOUBTFUL[self.risky])
         listed, mean = self.belief.region.listed, min(volumes.mean(), 1)

@@ -2,13 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from sondage.arrays import Array, Mask
 from sondage.errors import InputError
 from sondage.goals.risk import Mean, Risk, as_risk
 from sondage.goals.settings import built, output_name
 from sondage.space import Space
 from sondage.space.inputs import finite
+
+if TYPE_CHECKING:
+    from sondage.surrogate.mixture import Mixture
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,13 @@ class Limit:
             raise InputError(f"Give {output!r} one threshold: either below or above.")
         level = finite(above if below is None else below, "The threshold")
         return Limit(Quantity(output_name(output), -1.0 if below is None else 1.0, as_risk(risk)), level)
+
+    def holds(self, values: Array) -> Mask:
+        return np.asarray(self.quantity.worse * (values - self.level) <= 0)
+
+    def margin(self, law: "Mixture") -> Array:
+        """The normal score of the probability that it holds."""
+        return law.margin(self.level, -self.quantity.worse)
 
     @property
     def comparison(self) -> str:

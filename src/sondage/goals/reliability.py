@@ -69,8 +69,8 @@ class Reliability:
 
     def _fails(self, X: Array, count: int) -> Array:
         """Joint posterior draws of which points fail."""
-        rng, worse = self.belief.random(3), self.event.quantity.worse
-        past = worse * (self.response.draws(X, count, rng) - self.event.level) <= 0
+        rng = self.belief.random(3)
+        past = self.event.holds(self.response.draws(X, count, rng))
         if self.crashes:
             crashed = self.crashes.pool.sample(X, count, rng) < 0
             past = past | crashed if self.crash_fails else past & ~crashed

@@ -59,7 +59,7 @@ class Response:
 
     def margin(self, X: Array, limit: Limit) -> Array:
         """The normal score of the probability that each design obeys the limit."""
-        return self.predict(X).margin(limit.level, -limit.quantity.worse)
+        return limit.margin(self.predict(X))
 
     def draws(self, X: Array, count: int, rng: np.random.Generator) -> Array:
         return joint_draws(lambda member: self.view(member, X), self.links, self.pool.weights, (count, len(X)), rng)

@@ -25,7 +25,7 @@ def is_tied(X: Array, pool: Pool, limit: Limit) -> Mask:
     runs = tied_runs(pool, limit)
     if not len(runs):
         return np.zeros(len(X), bool)
-    believed = {x.tobytes() for x in runs[pool.predict(runs).margin(limit.level, -limit.quantity.worse) > -3]}
+    believed = {x.tobytes() for x in runs[limit.margin(pool.predict(runs)) > -3]}
     return np.array([x.tobytes() in believed for x in X], bool)
 
 

@@ -1,14 +1,14 @@
 """Outputs that are curves or fields: a surrogate for each of a few columns, or for each pattern of many."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from sondage.arrays import Array, Mask
+from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.gp.links import Affine
 from sondage.limits import MAX_FIELD_VALUES
@@ -19,6 +19,7 @@ from sondage.surrogate import storage
 from sondage.surrogate.basis import Basis
 from sondage.surrogate.choosing import Recipe
 from sondage.surrogate.fidelities import Label, Levels, position
+from sondage.surrogate.field_prediction import FieldPrediction
 from sondage.surrogate.fitting import fit_rows
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.model import Surrogate, generator
@@ -35,51 +36,6 @@ MOST_SEPARATE_COLUMNS = 6
 HOPELESS, PATIENCE = 0.1, 3
 
 
-@dataclass(frozen=True, repr=False)
-class FieldPrediction:
-    """As a `Prediction`, with one row per point and one column per output."""
-
-    parts: Sequence[Mixture]  # whose values, joined, run through the columns in turn
-    columns: int
-    outside: Mask
-
-    def _each(self, figure: Callable[[Mixture], Array]) -> Array:
-        return np.concatenate([figure(part) for part in self.parts]).reshape(self.columns, len(self.outside)).T
-
-    @property
-    def mean(self) -> Array:
-        return self._each(lambda part: part.mean)
-
-    @property
-    def variance(self) -> Array:
-        return self._each(lambda part: part.variance)
-
-    @property
-    def std(self) -> Array:
-        return self._each(lambda part: part.std)
-
-    def quantile(self, probability: float) -> Array:
-        return self._each(lambda part: part.quantile(probability))
-
-    def interval(self, probability: float = 0.95) -> tuple[Array, Array]:
-        ends = {id(part): part.interval(probability) for part in self.parts}
-        return self._each(lambda part: ends[id(part)][0]), self._each(lambda part: ends[id(part)][1])
-
-    def superquantile(self, alpha: float, tail: str = "upper") -> Array:
-        return self._each(lambda part: part.superquantile(alpha, tail))
-
-    def cdf(self, level: Any) -> Array:
-        """`level` is one number, one per output, or one per point and output."""
-        shape = len(self.outside), self.columns
-        if np.shape(level) not in ((), shape[1:], shape):
-            raise InputError(f"The level has shape {np.shape(level)}. Give one number, {shape[1]} of them, or {shape}.")
-        levels = iter(np.split(np.broadcast_to(level, shape).T.ravel(), len(self.parts)))
-        return self._each(lambda part: part.cdf(next(levels)))
-
-    def __repr__(self) -> str:
-        return f"FieldPrediction({len(self.outside)} points × {self.columns} outputs, {self.outside.sum()} outside)"
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class FieldSurrogate:
     """What `fit` returns for several columns of results."""
@@ -87,9 +43,8 @@ class FieldSurrogate:
     outputs: list[str]
     models: Sequence[Surrogate]  # one per output, or per pattern of the basis
     basis: Basis | None = None
-    top: Array = field(
-        default_factory=lambda: np.empty((0, 0))
-    )  # with a basis: the top fidelity's X and Y, side by side
+    # With a basis: the top fidelity's X and Y, side by side.
+    top: Array = field(default_factory=lambda: np.empty((0, 0)))
 
     @property
     def inputs(self) -> dict[str, Input]:

@@ -10,6 +10,7 @@ from sondage.arrays import Array, Indices
 from sondage.goals.calibration.matching import NOISE_RANGE, Matching
 from sondage.goals.calibration.ridges import glided
 from sondage.goals.calibration.sampling import PARTICLES, log_likelihood, log_prior, resampled, sample
+from sondage.goals.goal import too_few_to_conclude
 from sondage.goals.opening import distances
 
 # The chance that the true inputs are said not to match, through bad luck in the noise.
@@ -34,8 +35,8 @@ class Posterior:
         if count * (self.at(matching.minima).misfit.min() / noise) ** 2 <= limit:
             return True
         X = np.vstack([matching.survey[0], matching.minima, matching.plausible(noise, 32, 0.0)])
-        made, inputs, listed = len(matching.belief.made), len(self.space), matching.region.listed
-        is_early = made + matching.belief.cheap < 4 * inputs + 4 or made < inputs + 3
+        made, listed = len(matching.belief.made), matching.region.listed
+        is_early = too_few_to_conclude(made + matching.belief.cheap, made, self.space)
         is_early &= listed is None or made < len(listed)
         return None if is_early or (self.at(X).whitened(noise)[0] ** 2).sum(axis=1).min() <= limit else False
 

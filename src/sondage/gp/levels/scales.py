@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import sqrt
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -65,4 +65,5 @@ class Scales:
     @staticmethod
     def from_state(state: dict[str, Any]) -> "Scales":
         figures = {key: float(value) for key, value in state.items() if key not in ("link", "lower")}
-        return Scales(link_from(state["link"]), Affine(*map(float, state["lower"].values())), **figures)
+        lower = cast(Affine, link_from({"kind": "affine", **state["lower"]}))
+        return Scales(link_from(state["link"]), lower, **figures)
