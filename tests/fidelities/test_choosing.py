@@ -11,6 +11,7 @@ import sondage as sd
 from sondage.goals.response import Response
 from sondage.goals.schedule import Schedule
 from tests.fidelities.test_levels import PROBES, Block, fitted
+from tests.goals.helpers import QUICK
 from tests.goals.test_every_goal import MIXED, every_goal, simulate
 
 COSTS = {"coarse": 1, "fine": 10}
@@ -62,7 +63,8 @@ def test_a_cheap_model_need_not_give_every_output():
     def beam(x, fidelity):
         return {"mass": x + (fidelity == "fine") * 0.1} | ({"stress": 1 / (x + 0.2)} if fidelity == "fine" else {})
 
-    study = sd.Study({"x": (0, 1)}, sd.Minimize("mass", constraints=[sd.Below("stress", 2)]), fidelities=COSTS)
+    goal = sd.Minimize("mass", constraints=[sd.Below("stress", 2)])
+    study = sd.Study({"x": (0, 1)}, goal, fidelities=COSTS, pool=QUICK)
     while batch := study.ask(3, budget=110):
         for run in batch:
             study.tell(run.id, beam(**run.inputs, fidelity=run.fidelity))

@@ -6,7 +6,8 @@ from scipy import stats
 
 import sondage as sd
 from sondage.errors import SondageError
-from tests.goals.test_optimise import SQUARE, finished
+from sondage.goals import crashes
+from tests.goals.helpers import QUICK, SQUARE, finished
 
 GRID = {"alloy": ["x", "y", "z"], "ribs": sd.Integer(1, 3)}
 LIGHT = sd.Minimize("y", constraints=[sd.Below("mass", 5)])
@@ -18,7 +19,7 @@ def counted(alloy, ribs):
 
 @pytest.mark.parametrize("limit", [sd.Below("parts", 1), sd.Above("parts", 3)], ids=repr)
 def test_a_run_exactly_on_a_constraint_meets_it(limit):
-    study = finished(GRID, sd.Minimize("y", constraints=[limit]), counted, 12)
+    study = finished(GRID, sd.Minimize("y", constraints=[limit]), counted, 12, pool=None)
     assert study.result().inputs == {"alloy": "x", "ribs": limit.level}
     assert [*study.result().constraints.values()] == [limit.level]
     assert "More runs need wider bounds" in str(study.status())
@@ -26,7 +27,7 @@ def test_a_run_exactly_on_a_constraint_meets_it(limit):
 
 @pytest.mark.parametrize(("side", "share"), [("below", 4 / 9), ("above", 8 / 9)])
 def test_designs_exactly_on_a_threshold_are_in_the_set(side, share):
-    found = finished(GRID, sd.LevelSet("y", **{side: 1}), counted, 9).result()
+    found = finished(GRID, sd.LevelSet("y", **{side: 1}), counted, 9, pool=None).result()
     assert (found.volume, *found.volume_interval) == pytest.approx([share] * 3)
 
 
@@ -53,7 +54,7 @@ def test_the_search_and_the_answer_leave_a_region_where_one_output_cannot_be_had
     def simulate(a, b):
         return {"y": a + b, "mass": b} | ({lacking: np.nan} if a < 0.4 else {})
 
-    study = sd.Study(SQUARE, LIGHT)
+    study = sd.Study(SQUARE, LIGHT, pool=QUICK)
     for _ in range(20 * by_hand):
         [run] = study.ask()
         study.tell(run.id, simulate(**run.inputs))
@@ -65,14 +66,20 @@ def test_the_search_and_the_answer_leave_a_region_where_one_output_cannot_be_had
 
 @pytest.mark.parametrize(("cell", "is_avoided"), [(None, False), ("failed", True)])
 def test_a_failed_cell_puts_a_place_off_but_a_blank_one_does_not(cell, is_avoided):
-    study = sd.Study(SQUARE, LIGHT)
+    study = sd.Study(SQUARE, LIGHT, pool=QUICK)
     points = stats.qmc.Sobol(2, rng=0).random(16)
     study.add([{"a": a, "b": b, "y": a + b, "mass": b if a > 0.4 else cell} for a, b in points])
     assert (study.ask()[0].inputs["a"] > 0.25) == is_avoided
 
 
+def test_failures_at_random_put_no_place_off_however_many_runs_there_are(monkeypatch):
+    monkeypatch.setattr(crashes, "MOST_RUNS", 90)
+    X = np.random.default_rng(0).random((1000, 2))
+    assert crashes.Crashes.learn(X[:850], X[850:], np.zeros(2, bool)).success(X).min() > 0.5
+
+
 def test_an_output_that_no_run_gives_stops_the_driver_until_it_is_mended():
-    study = sd.Study(SQUARE, LIGHT)
+    study = sd.Study(SQUARE, LIGHT, pool=QUICK)
     with pytest.raises(SondageError, match=r"(?s)No run has given mass.*\(y, weight\)"):
         study.run(lambda a, b: {"y": a, "weight": b}, budget=40, progress=False)
     assert study.runs.y.count() == len(study.runs) == 5

@@ -12,10 +12,9 @@ from typer.testing import CliRunner
 import sondage as sd
 from sondage.goals import goal_from
 from sondage.goals.calibration.ridges import glided
-from tests.goals.helpers import finished
+from tests.goals.helpers import QUICK, finished
 
 SQUARE = {"a": (-1, 1), "b": (-1, 1)}
-QUICK = {"pool": [sd.GP("squared_exponential")]}
 
 
 def bent(a, b):
@@ -52,7 +51,9 @@ def test_two_solutions_show_as_two_with_their_shares():
         return {"u": a * a + 0.2 * b, "v": b + 0.1 * a * a}
 
     prior = stats.norm(0.1, 0.4)
-    result = finished({"a": prior, "b": (-1, 1)}, sd.Calibrate(even(0.6, 0.2), noise=0.005), even, 18).result()
+    result = finished(
+        {"a": prior, "b": (-1, 1)}, sd.Calibrate(even(0.6, 0.2), noise=0.005), even, 18, pool=None
+    ).result()
     share = prior.pdf(0.6) / (prior.pdf(0.6) + prior.pdf(-0.6))
     assert [s["inputs"]["a"] for s in result.solutions] == pytest.approx([0.6, -0.6], abs=0.01)
     assert [s["share"] for s in result.solutions] == pytest.approx([share, 1 - share], abs=0.07)
@@ -60,7 +61,7 @@ def test_two_solutions_show_as_two_with_their_shares():
 
 
 def test_a_ring_of_solutions_is_one_and_is_covered_evenly():
-    result = finished(SQUARE, sd.Calibrate({"r": 0.5}, 0.01), lambda a, b: a * a + b * b, 16, **QUICK).result()
+    result = finished(SQUARE, sd.Calibrate({"r": 0.5}, 0.01), lambda a, b: a * a + b * b, 16).result()
     a, b = result.samples.T.to_numpy()
     assert stats.kstest(np.arctan2(a, b), stats.uniform(-np.pi, 2 * np.pi).cdf).statistic < 0.09
     assert np.std(a * a + b * b) == pytest.approx(0.01, rel=0.2)
@@ -111,7 +112,7 @@ def test_without_noise_the_match_is_close_whatever_the_outputs_units():
 def test_noise_that_is_left_out_is_inferred():
     times = np.linspace(0.5, 1, 12)
     line = {f"y{i}": y for i, y in enumerate(0.2 * times + np.random.default_rng(0).normal(0, 0.01, 12))}
-    study = finished({"a": (-1, 1)}, sd.Calibrate(line), lambda a: dict(zip(line, a * times, strict=True)), 6, **QUICK)
+    study = finished({"a": (-1, 1)}, sd.Calibrate(line), lambda a: dict(zip(line, a * times, strict=True)), 6)
     result = study.result()
     assert np.mean(list(result.noise.values())) == pytest.approx(0.01, rel=0.5)
     assert result.intervals["a"][0] < 0.2 < result.intervals["a"][1] < 0.22
@@ -119,7 +120,7 @@ def test_noise_that_is_left_out_is_inferred():
 
 @pytest.mark.parametrize("noise", [None, {"u": 0.05, "v": 0.02}])
 def test_it_says_so_when_no_inputs_can_match(noise):
-    study = finished(SQUARE, sd.Calibrate({"u": 4.0, "v": 0.3}, noise, tolerance=0.01), bent, 30, **QUICK)
+    study = finished(SQUARE, sd.Calibrate({"u": 4.0, "v": 0.3}, noise, tolerance=0.01), bent, 30)
     result = study.result()
     assert result.matches is False
     assert result.inputs["a"] == 1
@@ -133,7 +134,7 @@ def test_integers_and_categories():
         return {"u": t + 0.1 * n + 0.15 * (alloy == "brass"), "v": t * t - 0.05 * n}
 
     inputs, measured = {"t": (0, 1), "n": sd.Integer(1, 6), "alloy": ["steel", "brass"]}, simulate(0.5, 3, "brass")
-    result = finished(inputs, sd.Calibrate(measured, 0.06), simulate, 24, **QUICK).result()
+    result = finished(inputs, sd.Calibrate(measured, 0.06), simulate, 24).result()
     axes = {"t": np.linspace(0, 1, 500), "n": np.arange(1, 7), "alloy": np.array(inputs["alloy"])}
     assert_same_law(result.samples, *on_grid(simulate, measured, 0.06, axes))
     assert result.inputs == {"t": pytest.approx(0.5, abs=0.01), "n": 3, "alloy": "brass"}
@@ -142,7 +143,7 @@ def test_integers_and_categories():
 @pytest.mark.parametrize("rule", ["a + b <= 0", lambda a, b: a + b <= 0])
 def test_rules_cut_the_posterior(rule):
     measured = bent(0.2, 0.0)
-    study = finished(SQUARE, sd.Calibrate(measured, 0.15), bent, 14, rules=rule, **QUICK)
+    study = finished(SQUARE, sd.Calibrate(measured, 0.15), bent, 14, rules=rule)
     result, axes = study.result(), dict.fromkeys("ab", np.linspace(-1, 1, 400))
     points, weights = on_grid(bent, measured, 0.15, axes, lambda a, b: a + b <= 0)
     assert_same_law(result.samples, points, weights)
@@ -152,7 +153,7 @@ def test_rules_cut_the_posterior(rule):
 
 def test_fractions_that_sum_to_one():
     inputs, measured = dict.fromkeys("abc", (0, 1)), bent(0.2, 0.5)
-    study = finished(inputs, sd.Calibrate(measured, 0.1), lambda a, b, c: bent(a, b), 14, rules="a+b+c=1", **QUICK)
+    study = finished(inputs, sd.Calibrate(measured, 0.1), lambda a, b, c: bent(a, b), 14, rules="a+b+c=1")
     result, axes = study.result(), dict.fromkeys("ab", np.linspace(0, 1, 400))
     assert result.samples.sum(axis=1).to_numpy() == pytest.approx(1)
     assert_same_law(result.samples, *on_grid(bent, measured, 0.1, axes, lambda a, b: a + b <= 1))
@@ -162,14 +163,14 @@ def test_fractions_that_sum_to_one():
 def test_candidates_are_the_only_runs_and_answers():
     table = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (3000, 2)), columns=["a", "b"])
     truth = table.iloc[1234].to_dict()
-    study = finished(SQUARE, sd.Calibrate(bent(**truth), 0.002), bent, 14, candidates=table, **QUICK)
+    study = finished(SQUARE, sd.Calibrate(bent(**truth), 0.002), bent, 14, candidates=table)
     assert study.result().inputs == truth
     assert len(study.runs.merge(table)) == 14
     assert len(study.result().samples.merge(table)) == len(study.result().samples)
 
 
 def test_batches_with_crashes_missing_outputs_and_pending_runs():
-    study = sd.Study(SQUARE, sd.Calibrate(bent(0.3, -0.4), 0.01), **QUICK)
+    study = sd.Study(SQUARE, sd.Calibrate(bent(0.3, -0.4), 0.01), pool=QUICK)
     (waiting,) = study.ask()
     for _ in range(6):
         for run in study.ask(4):
@@ -185,7 +186,9 @@ def test_batches_with_crashes_missing_outputs_and_pending_runs():
 
 @pytest.mark.parametrize("runs", [1, 8])
 def test_an_answer_from_one_run_or_equal_results(runs):
-    result = finished(SQUARE, sd.Calibrate({"u": 1.0, "v": 0.0}), lambda a, b: {"u": 2.0, "v": 0.0}, runs).result()
+    result = finished(
+        SQUARE, sd.Calibrate({"u": 1.0, "v": 0.0}), lambda a, b: {"u": 2.0, "v": 0.0}, runs, pool=None
+    ).result()
     assert result.matches is None
     assert json.dumps(result.summary(), allow_nan=False)
 
@@ -201,6 +204,8 @@ def test_study_toml_and_status(tmp_path):
         kind = "calibrate"
         measured = { u = 1.0, v = 0 }
         noise = { u = 0.01, v = 0.02 }
+        [model]
+        pool = [{ kernel = "squared_exponential" }]
     """)
     sd.Study.open(tmp_path).run(bent, budget=12, progress=False)
     assert "The measurements are matched" in CliRunner().invoke(app, ["status", str(tmp_path)]).output
@@ -240,7 +245,7 @@ def test_cheap_runs_help_and_the_match_is_that_of_the_top_fidelity():
         return {name: y if fidelity == "fine" else 0.8 * y + 0.2 + 0.1 * a for name, y in bent(a, b).items()}
 
     goal = sd.Calibrate(bent(0.3, -0.4), 0.005)
-    study = finished(SQUARE, goal, simulate, 90, fidelities={"coarse": 1, "fine": 10}, **QUICK)
+    study = finished(SQUARE, goal, simulate, 75, fidelities={"coarse": 1, "fine": 10})
     assert study.result().inputs == pytest.approx({"a": 0.3, "b": -0.4}, abs=0.005)
     assert (study.runs.fidelity[12:] == "coarse").any()
 
@@ -251,7 +256,7 @@ def test_a_cheap_fidelity_need_only_give_one_of_the_outputs():
             return bent(a, b) if fidelity == "fine" else {cheap: bent(a, b)["u"] + 0.1}
 
         goal = sd.Calibrate(bent(0.3, -0.4), 0.02)
-        return finished(SQUARE, goal, simulate, 60, fidelities={"coarse": 1, "fine": 5}, **QUICK)
+        return finished(SQUARE, goal, simulate, 60, fidelities={"coarse": 1, "fine": 5})
 
     assert study_with("u").result().inputs == pytest.approx({"a": 0.3, "b": -0.4}, abs=0.02)
     with pytest.raises(sd.SondageError, match="coarse"):

@@ -8,6 +8,7 @@ import pytest
 
 import sondage as sd
 from sondage.goals import goal_from
+from tests.goals.helpers import QUICK
 
 MIXED = {"t": sd.Real(1, 100, log=True), "ribs": sd.Integer(2, 9), "alloy": ["6061", "7075"]}
 LOAD = {"load": sd.Gumbel(10, cov=0.2)}
@@ -39,7 +40,7 @@ def test_batches_with_pending_and_failed_runs(goal, more, listed):
     rng, inputs = np.random.default_rng(0), MIXED | more
     columns = {"t": rng.uniform(1, 100, 30), "ribs": rng.integers(2, 10, 30), "alloy": rng.choice(MIXED["alloy"], 30)}
     table = pd.DataFrame(columns | {name: rng.uniform(6, 18, 30) for name in more})
-    study = sd.Study(inputs, goal, candidates=table if listed else None)
+    study = sd.Study(inputs, goal, **{"candidates": table, "pool": QUICK} if listed else {})
     waiting, failed, *rest = study.ask(12)
     study.fail(failed.id, "no mesh")
     for run in rest:
@@ -81,6 +82,8 @@ def test_a_goal_with_constraints_and_risk_in_study_toml(tmp_path):
         output = "y"
         risk = { kind = "superquantile", alpha = 0.9 }
         constraints = [{ output = "c", above = 0.5, risk = "mean" }]
+        [model]
+        pool = [{ kernel = "squared_exponential" }]
     """)
     study = sd.Study.open(tmp_path)
     study.run(lambda a, load: {"y": a + load, "c": a + 0.1 * load}, budget=10, progress=False)

@@ -17,8 +17,8 @@ from sondage.goals.rare import adapted
 from sondage.goals.response import Response
 from sondage.goals.risk_response import response
 from sondage.space import Region, Space
+from tests.goals.helpers import SQUARE
 
-SQUARE = {"a": (0, 1), "b": (0, 1)}
 PLAIN = ModelOptions([sd.GP(), sd.GP("matern32", output_warp="log")], [0.6, 0.4], 0)
 
 

@@ -5,18 +5,16 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 import sondage as sd
-from tests.goals.helpers import finished
-
-SQUARE = {"a": (0, 1), "b": (0, 1)}
+from tests.goals.helpers import QUICK, SQUARE, finished
 
 
 def bowl(a, b):
     return (a - 0.3) ** 2 + (b - 0.6) ** 2
 
 
-@pytest.mark.parametrize("rule", ["improvement", "superquantile"])
-def test_both_rules_find_a_maximum(rule):
-    best = finished(SQUARE, sd.Maximize("y", rule=rule), lambda a, b: 2 - bowl(a, b), 14).result()
+@pytest.mark.parametrize(("rule", "pool"), [("improvement", None), ("superquantile", QUICK)])
+def test_both_rules_find_a_maximum(rule, pool):
+    best = finished(SQUARE, sd.Maximize("y", rule=rule), lambda a, b: 2 - bowl(a, b), 14, pool).result()
     assert best.inputs == pytest.approx({"a": 0.3, "b": 0.6}, abs=0.01)
     assert best.value == pytest.approx(2, abs=1e-3)
 
@@ -45,7 +43,7 @@ def test_a_small_feasible_region_is_searched_for_and_no_infeasible_best_is_repor
     def simulate(a, b):
         return {"y": a + b, "c": (a - 0.8) ** 2 + (b - 0.8) ** 2}
 
-    study = sd.Study(SQUARE, sd.Minimize("y", constraints=[sd.Below("c", 0.01)]))
+    study = sd.Study(SQUARE, sd.Minimize("y", constraints=[sd.Below("c", 0.01)]), pool=QUICK)
     study.add([{"a": a, "b": b, **simulate(a, b)} for a in (0, 0.3, 0.6) for b in (0.1, 0.5)])
     assert study.result().inputs is None
     assert "No design is known" in str(study.result())

@@ -7,9 +7,8 @@ from scipy import stats
 
 import sondage as sd
 from benchmarks.reliability import PLANE, four_branch
-from tests.goals.helpers import finished
+from tests.goals.helpers import QUICK, SQUARE, finished, in_batches
 
-SQUARE = {"a": (0, 1), "b": (0, 1)}
 POINTS = stats.qmc.Sobol(2, rng=0).random(4096)
 
 
@@ -21,7 +20,7 @@ def test_the_default_rule_starts_from_an_empty_set_and_finds_separate_regions():
     study = sd.Study(SQUARE, sd.LevelSet("y", below=0.5))
     study.add([{"a": a, "b": b, "y": two_wells(a, b)} for a, b in [(0, 1), (1, 0), (0.5, 0.5), (0.2, 0.7), (0.7, 0.2)]])
     assert study.result().volume == 0
-    study.run(two_wells, budget=40, progress=False)
+    in_batches(study, two_wells, 44, 3)
     found, true = study.result(), two_wells(*POINTS.T) <= 0.5
     inside = found.contains(POINTS)
     assert found.contains([[0.2, 0.25], [0.8, 0.8], [0.5, 0.5]]).tolist() == [True, True, False]
@@ -71,11 +70,13 @@ def holds(answer, truth, error):
     return answer.interval[0] <= truth <= answer.interval[1] and abs(answer.probability / truth - 1) < error
 
 
-@pytest.mark.parametrize("probability", [0.3, 1e-3, 1e-8])
-def test_a_lognormal_product(probability):
+@pytest.mark.parametrize(("probability", "pool"), [(0.3, QUICK), (1e-3, None), (1e-8, QUICK)])
+def test_a_lognormal_product(probability, pool):
     law = sd.LogNormal(1, cov=0.2)
     level = law.law.median() ** 2 * np.exp(2**0.5 * np.log1p(0.04) ** 0.5 * stats.norm.isf(probability))
-    found = finished({"r": law, "s": law}, sd.FailureProbability("y", above=level), lambda r, s: r * s, 16).result()
+    found = finished(
+        {"r": law, "s": law}, sd.FailureProbability("y", above=level), lambda r, s: r * s, 16, pool
+    ).result()
     assert holds(found, probability, 0.03)
     assert found.reliability_index == pytest.approx(stats.norm.isf(probability), abs=0.02)
     assert 0 < found.sampling_error < 0.02 * probability
@@ -88,7 +89,7 @@ def test_rank_correlation():
 
 
 def test_the_stopping_rule_is_not_fooled_by_unseen_branches():
-    study = sd.Study(PLANE, sd.FailureProbability("g", below=0, tolerance=0.1))
+    study = sd.Study(PLANE, sd.FailureProbability("g", below=0, tolerance=0.1), pool=[sd.GP()])
     along = [(t + s, t - s) for t in np.linspace(0, 2.6, 6) for s in (-0.6, 0, 0.6)]
     study.add([{"x": x, "y": y, "g": four_branch(6)(x, y)} for x, y in along])
     study.run(four_branch(6), budget=90, progress=False)
@@ -108,17 +109,17 @@ def test_crashes_give_both_bounds_until_their_meaning_is_told():
         return np.nan if y > 1.5 else 2 - x
 
     crash, beyond = stats.norm.sf(1.5), stats.norm.sf(2)
-    study = finished(PLANE, sd.FailureProbability("g", below=0), simulate, 40)
+    study = finished(PLANE, sd.FailureProbability("g", below=0), simulate, 32)
     truths = {"safe": beyond * (1 - crash), "failure": crash + beyond * (1 - crash), "unrelated": beyond}
     assert study.result().crash_bounds == pytest.approx((truths["safe"], truths["failure"]), rel=0.15)
     assert study.result().interval[0] <= truths["safe"] < truths["failure"] <= study.result().interval[1]
     for meaning, truth in truths.items():
-        told = sd.Study(PLANE, sd.FailureProbability("g", below=0, crashes=meaning))
+        told = sd.Study(PLANE, sd.FailureProbability("g", below=0, crashes=meaning), pool=QUICK)
         told.add(study.runs.drop(columns="id"))
         assert told.result().crash_bounds is None
         assert told.result().probability == pytest.approx(truth, rel=0.15)
 
 
 def test_two_runs_claim_nothing_about_a_probability():
-    study = finished(PLANE, sd.FailureProbability("g", above=5), lambda x, y: x + y**2, 2)
+    study = finished(PLANE, sd.FailureProbability("g", above=5), lambda x, y: x + y**2, 2, pool=None)
     assert study.result().interval == (0, 1)

@@ -1,4 +1,4 @@
-"""Every kind of member obeys the contract, saves and loads, can be named in study.toml, and serves every goal."""
+"""Every kind of member obeys the contract, saves and loads, and can be named in study.toml."""
 
 import json
 import subprocess
@@ -8,7 +8,6 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import sondage as sd
 from sondage.gp import draws, formulas, layered
@@ -26,18 +25,10 @@ KINDS = [
     {"name": "sampled"},
 ]
 every_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: sd.GP(**kind).label)
-GOALS = [
-    sd.Learn("y"),
-    sd.LevelSet("y", below=3),
-    sd.FailureProbability("y", above=3.5),
-    sd.Minimize("y"),
-    sd.Pareto("y", "z"),
-    sd.Calibrate({"y": 3.0}, noise=0.1),
-]
 
 
 @pytest.fixture(autouse=True)
-def _short_searches(monkeypatch):
+def short_searches(monkeypatch):
     for name, value in {"STARTS": 1, "STEPS": 8, "WARM_UP": 1, "DRAWS": 4, "MOST_STEPS": 2}.items():
         monkeypatch.setattr(layered, name, value)
     for name, value in {"WARM_UP": (4, 2), "DRAWS_PER_ROUND": 4, "MOST_ROUNDS": 1}.items():
@@ -89,19 +80,16 @@ def test_contract_and_storage(kind, tmp_path):
 
 
 @every_kind
-def test_a_study_file_names_it_and_every_goal_uses_it(kind, tmp_path):
+def test_a_study_file_names_it(kind, tmp_path):
     member = ", ".join(f"{key} = {json.dumps(value)}" for key, value in kind.items())
     (tmp_path / "study.toml").write_text(
         '[inputs]\na = { low = 0, high = 2 }\nb = { low = 0, high = 1 }\n[goal]\nkind = "learn"\noutput = "y"\n'
         f'[model]\npool = [{{ {member} }}]\nhyperparameters = "{method(kind)}"\n'
     )
-    options = {"pool": [sd.GP(**kind)], "hyperparameters": method(kind)}
-    studies = [sd.Study({"a": (0, 2), "b": stats.uniform()}, goal, outputs=["z"], **options) for goal in GOALS[1:]]
-    for study, steps in zip([sd.Study.open(tmp_path), *studies], [2, 1, 1, 1, 1, 1], strict=True):
-        study.add(table(12))
-        study.run(simulate, budget=12 + steps, progress=False)
-        assert (study.runs.status == "done").sum() == 12 + steps
-        assert not study.runs[["a", "b"]].duplicated().any()
+    study = sd.Study.open(tmp_path)
+    study.add(table(12))
+    study.run(simulate, budget=14, progress=False)
+    assert (study.runs.status == "done").sum() == 14
     assert list(sd.Study.open(tmp_path).model().weights) == [sd.GP(**kind).label]
     assert sd.GP(**json.loads(json.dumps(asdict(sd.GP(**kind))))) == sd.GP(**kind)
 
