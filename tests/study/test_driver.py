@@ -6,10 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from loky import cpu_count
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import sondage as sd
 from benchmarks.campaigns import kill_drivers
+from sondage.gp import linalg
 from sondage.study import driver
+from sondage.study.advice import Advice
 from tests.simulators.helpers import PATIENCE, is_gone, starts, until
 from tests.study.helpers import SQUARE, edit, quick, statuses, wave, with_solver
 
@@ -95,6 +98,25 @@ def test_workers_are_processes_that_take_a_lambda_and_share_the_cores():
     assert set(study.runs.y) == {max(cpu_count() // 2, 1)}
     assert study.runs.pid.nunique() == 2
     assert os.getpid() not in set(study.runs.pid)
+
+
+def test_even_a_large_fit_keeps_to_one_thread_while_runs_are_under_way(monkeypatch):
+    monkeypatch.setattr(linalg, "ROWS_WORTH_THREADS", 1)
+    threads, propose, chosen = [], Advice.propose, threading.Event()
+
+    def watched(advice, *given):
+        threads.append(max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"))
+        if len(threads) == 2:
+            chosen.set()
+        return propose(advice, *given)
+
+    monkeypatch.setattr(Advice, "propose", watched)
+    monkeypatch.setattr(driver, "MOST_CHOSEN_AT_ONCE", 1)
+    study = quick()
+    study.add([{"a": 1, "b": 0.5, "y": 0.3}])
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as executor:
+        study.run(lambda a, b: chosen.wait(PATIENCE), 3, executor=executor, progress=False)
+    assert threads == [2, 1]
 
 
 def test_runs_keep_out_of_a_region_that_crashes():

@@ -7,14 +7,10 @@ from sondage.cli.printing import aligned, note, print_json
 from sondage.cli.runs import Runs, warn_if_slow
 from sondage.names import counted, match, naming
 from sondage.space.wording import describe
+from sondage.study.findings import figures
 from sondage.surrogate.choosing import HYPERPARAMETERS
-from sondage.surrogate.validation import Validation
 
 OUTPUTS_SHOWN = 6
-
-
-def figures(check: Validation) -> dict[str, float]:
-    return {"q2": check.q2, "rmse": check.rmse, "coverage": check.coverage}
 
 
 def fit_runs(runs: Runs, hyperparameters: str, seed: int, save: Path | None, as_json: bool) -> None:

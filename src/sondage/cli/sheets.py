@@ -103,10 +103,12 @@ def _flat_runs(study: Study) -> pd.DataFrame:
     with study.core.journal.reading() as ledger:
         fields = study.core.field_names(ledger)
     runs = study.runs
+    if not fields:
+        return runs
     cells = ({name: runs[name][row] for name in fields} for row in runs.index)
     values = pd.DataFrame([one_by_one(fields_in(row)) for row in cells], runs.index)
     runs = runs.drop(columns=fields)
-    if not fields or runs.shape[1] + values.shape[1] <= MAX_TABLE_COLUMNS:
+    if runs.shape[1] + values.shape[1] <= MAX_TABLE_COLUMNS:
         return pd.concat([runs, values], axis="columns")
     note("The table has only the fields' coordinates, as their values are too many. --json gives those.")
     return runs

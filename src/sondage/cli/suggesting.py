@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 from sondage.arrays import Mask
-from sondage.cli.fitting import figures
 from sondage.cli.printing import note, print_json
 from sondage.cli.ranges import Ranges
 from sondage.cli.rounding import Point, rounded
@@ -23,6 +22,7 @@ from sondage.names import counted, naming
 from sondage.simulators.templates import FIDELITY
 from sondage.space import Space, Value
 from sondage.study.advice import ROUNDING_ALLOWANCE
+from sondage.study.findings import figures
 from sondage.tables import write_csv
 
 

@@ -15,6 +15,7 @@ from matplotlib.transforms import offset_copy
 
 from sondage.errors import InputError
 from sondage.files import write_for_user
+from sondage.names import printable
 
 # Names come from users, and "cost in $ per $" is not a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -51,7 +52,7 @@ def prepared(ax: Axes | None, size: tuple[float, float] = (7, 4.6)) -> Axes:
 
 def short(text: object, most: int = LONGEST_LABEL) -> str:
     """On one line, cut in the middle: long names often differ only at their ends."""
-    words = "".join(c if c.isprintable() else " " for c in str(text))
+    words = printable(str(text)).replace("\n", " ")
     return words if len(words) <= most else f"{words[: most // 2]}…{words[1 - most // 2 :]}"
 
 

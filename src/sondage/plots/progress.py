@@ -13,21 +13,8 @@ from sondage.goals.failure import FailureProbability
 from sondage.goals.level_set import LevelSet
 from sondage.goals.optimise import Maximize, Minimize, Pareto
 from sondage.names import counted
-from sondage.plots.canvas import (
-    GREY,
-    LITERAL,
-    LONGEST_TICK,
-    MEMBER_COLOURS,
-    POOL,
-    POOL_COLOUR,
-    Key,
-    colours,
-    dots,
-    label,
-    legend,
-    prepared,
-    short,
-)
+from sondage.plots import canvas
+from sondage.plots.canvas import GREY, LITERAL, POOL, POOL_COLOUR, Key, colours, dots, label, legend, prepared, short
 from sondage.plots.sections import plain_decades
 from sondage.plots.steps import Step
 from sondage.study.ledger import COUNTED
@@ -84,7 +71,7 @@ def _leading(models: Sequence[Surrogate]) -> dict[str, str]:
     each = [model.weights for model in models]
     names = sorted({name for weights in each for name in weights})
     names.sort(key=lambda name: -3 * each[-1].get(name, 0) - sum(w.get(name, 0) for w in each) / len(each))
-    return colours(names[: len(MEMBER_COLOURS)])
+    return colours(names[: len(canvas.MEMBER_COLOURS)])
 
 
 def weights(steps: Sequence[Step | Surrogate], output: str | None = None, *, ax: Axes | None = None) -> Axes:
@@ -210,7 +197,7 @@ def cost(study: Study, *, ax: Axes | None = None) -> Axes:
     ax = prepared(ax, (7, 1.3 + 0.4 * len(runs)))
     bars = ax.barh(range(len(runs)), spent, 0.6, color=POOL_COLOUR)
     ax.bar_label(bars, [counted(len(each), "run") for each in runs.values()], padding=4)
-    ax.set_yticks(range(len(runs)), [short(name, LONGEST_TICK) for name in runs], **LITERAL)
+    ax.set_yticks(range(len(runs)), [short(name, canvas.LONGEST_TICK) for name in runs], **LITERAL)
     ax.invert_yaxis()
     ax.margins(x=0.15)
     ax.grid(False, axis="y")

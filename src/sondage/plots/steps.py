@@ -14,6 +14,7 @@ from sondage.limits import MAX_REPLAYED_STEPS, MAX_RUNS
 from sondage.names import match
 from sondage.simulators.templates import FIDELITY
 from sondage.space import Region, Space
+from sondage.study.advice import recalled
 from sondage.study.core import whole
 from sondage.study.study import Study
 from sondage.surrogate.model import Surrogate, generator
@@ -95,11 +96,14 @@ def replay(study: Study, steps: int = 12, *, up_to: int | None = None) -> list[S
     done, memory, found = now.adviser.history.done, dict[str, Any](), []
     last = now.runs - 1 if up_to is None else min(whole(up_to, "up_to", MAX_RUNS), now.runs - 1)
     with study.core.journal.reading() as ledger:
-        failed = [run.id for run in ledger.having("failed")]
+        failed, memories = [run.id for run in ledger.having("failed")], dict(ledger.memories)
     for count in _counts(min(now.goal.opening.size(now.space), max(last // 2, 4), last), last, steps - 1):
         # Failed points carry no ids, but they are in order, and with samples several runs make one.
         share = np.mean(np.less(failed, done[count].id)) if failed else 0
         history = History(done[:count], now.adviser.history.failed[: round(share * len(now.adviser.history.failed))])
+        # Starting from the fit that was made at the time spares a search for members.
+        if since := [run_id for run_id in memories if run_id <= done[count].id]:
+            memory = recalled([memories.pop(run_id) for run_id in since][-1], list(now.adviser.costs)) or memory
         step = Step(replace(now.adviser, history=history, memory=memory), done[count].inputs)
         with suppress(InputError):  # An output may have had no result yet, or none at the top fidelity.
             step.answer  # noqa: B018

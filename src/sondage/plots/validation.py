@@ -6,21 +6,8 @@ from matplotlib.ticker import PercentFormatter
 from scipy.stats import binom
 
 from sondage.errors import InputError
-from sondage.plots.canvas import (
-    GREY,
-    LITERAL,
-    LONGEST_TICK,
-    MANY,
-    POOL,
-    POOL_COLOUR,
-    Key,
-    colours,
-    dots,
-    label,
-    legend,
-    prepared,
-    short,
-)
+from sondage.plots import canvas
+from sondage.plots.canvas import GREY, LITERAL, POOL, POOL_COLOUR, Key, colours, dots, label, legend, prepared, short
 from sondage.plots.sections import single
 from sondage.surrogate.large import is_large
 from sondage.surrogate.mixture import Mixture
@@ -50,7 +37,7 @@ def leave_one_out(model: Surrogate, members: bool = False, *, ax: Axes | None = 
     ends = [min(observed.min(), law.mean.min()), max(observed.max(), law.mean.max())]
     ax.plot(ends, ends, "k--", lw=1)
     marks = dots(ax, observed, law.mean, POOL_COLOUR, linewidths=0)
-    if len(observed) <= MANY:
+    if len(observed) <= canvas.MANY:
         # One wide interval must not flatten the rest.
         ax.set_ylim(ax.get_ylim()[0] - 0.1 * np.ptp(ends), ax.get_ylim()[1] + 0.1 * np.ptp(ends))
         ax.vlines(observed, *law.interval(0.95), POOL_COLOUR, alpha=0.35, lw=1)
@@ -91,7 +78,7 @@ def sobol(indices: Sensitivity | Surrogate, *, ax: Axes | None = None) -> Axes:
         key.append((ax.barh(rows + shift, [values[name] for name in names], 0.38, color=colour), words))
         low, high = np.transpose([intervals[name] for name in names])
         ax.hlines(rows + shift, low, high, "black", lw=1)
-    ax.set_yticks(rows, [short(name, LONGEST_TICK) for name in names], **LITERAL)
+    ax.set_yticks(rows, [short(name, canvas.LONGEST_TICK) for name in names], **LITERAL)
     ax.set(ylim=(len(names) - 0.5, -0.5), xlim=(0, None))
     ax.grid(False, axis="y")
     ax.xaxis.set_major_formatter(PercentFormatter(1))

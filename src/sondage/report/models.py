@@ -71,25 +71,16 @@ class Examined:
 
     def _checks(self) -> Section:
         model, section = self.model, Section(f"Checks of {self.model.output}")
+        figures: dict[str, Any] = {
+            "Left-out runs, with 95% intervals. Good predictions lie on the diagonal.": plots.leave_one_out,
+            "The error bars: below the grey band they are too narrow; above it, too wide.": plots.coverage,
+        }
         if can_be_checked(model):
             section.add(
                 "Each run is predicted from all the others. The model's settings are not fitted again each time, "
                 "so on few runs these checks are optimistic.",
                 f"The figures show a random {SAMPLED_RUNS:,} of the runs." * is_large(model.pool.data),
-                [
-                    picture(
-                        "Left-out runs, with 95% intervals. Good predictions lie on the diagonal.",
-                        HALF,
-                        plots.leave_one_out,
-                        model,
-                    ),
-                    picture(
-                        "Calibration of the error bars. Below the grey band they are too narrow; above it, too wide.",
-                        HALF,
-                        plots.coverage,
-                        model,
-                    ),
-                ],
+                [picture(caption, HALF, draw, model) for caption, draw in figures.items()],
             )
         return section.add(model.pool.findings.get("note"), tables.members(model, self.check))
 

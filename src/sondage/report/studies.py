@@ -39,7 +39,7 @@ def _snapshot(study: Study) -> tuple[Study, Ledger]:
     with study.core.journal.reading() as live:
         study.core.plan(live)
         still, core, ledger = Study.__new__(Study), copy(study.core), copy(live)
-        ledger.outputs = dict(live.outputs)
+        ledger.outputs, ledger.memories = dict(live.outputs), dict(live.memories)
         ledger.runs = {
             i: replace(run, reason=without_folders(printable(run.reason), folders)) for i, run in live.runs.items()
         }

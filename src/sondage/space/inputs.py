@@ -105,14 +105,8 @@ class Real(Input):
         return 1 / ((end - start) * (self.unrounded(column) if self.log else np.ones_like(column)))
 
     def state(self) -> dict[str, Any]:
-        step = self.step and float(self.step)
-        return {
-            "kind": "real",
-            "low": float(self.low),
-            "high": float(self.high),
-            "log": bool(self.log),
-            "step": step,
-        }
+        ends = {"low": float(self.low), "high": float(self.high)}
+        return {"kind": "real", **ends, "log": bool(self.log), "step": self.step and float(self.step)}
 
 
 class Integer(Real):

@@ -114,11 +114,9 @@ class Uncertain(Input):
         return self.encode(self.law.ppf(uniform.clip(TAIL, 1 - TAIL)))
 
     def from_scores(self, scores: Array) -> Array:
-        return (
-            super().from_scores(scores)
-            if self._range
-            else 0.5 + scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE) / SCORE_SPAN
-        )
+        if self._range:
+            return super().from_scores(scores)
+        return np.asarray(0.5 + scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE) / SCORE_SPAN)
 
     def cover(self, uniform: Array) -> Array:
         return self.snap(uniform)
@@ -150,11 +148,8 @@ class Uncertain(Input):
         name = self.law.dist.name
         if type(getattr(stats, name, None)) is not type(self.law.dist):
             raise InputError(f"The law {self!r} cannot be stored. Use one of scipy.stats' named distributions.")
-        return {
-            "kind": "law",
-            "distribution": name,
-            "parameters": {k: float(v) for k, v in self._parameters.items()},
-        }
+        parameters = {key: float(value) for key, value in self._parameters.items()}
+        return {"kind": "law", "distribution": name, "parameters": parameters}
 
 
 def _moments(mean: float, std: float | None, cov: float | None, positive: bool = False) -> tuple[float, float]:

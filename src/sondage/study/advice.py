@@ -52,7 +52,7 @@ class Advice:
         self.seen = {run.id for run in ledger.having(*TRIED)}
         goal = goal_on_means(plan.goal) if plan.grid else plan.goal
         costs = {name: float(levels.costs[level]) for name, level in levels.named.items()}
-        memory = _unpacked(ledger.memory, list(costs))
+        memory = recalled(ledger.memory, list(costs))
         self.adviser = Adviser(plan.region, goal, history, plan.seed, ModelOptions(**plan.model), memory, costs)
         self.was_viewed = self.is_restored = False
         self._made_at = time.monotonic()
@@ -117,7 +117,7 @@ def _release() -> str:
     return version("sondage")
 
 
-def _unpacked(memory: Remembered | None, levels: list[str]) -> dict[str, Any]:
+def recalled(memory: Remembered | None, levels: list[str]) -> dict[str, Any]:
     if memory is None or memory.release != _release() or memory.levels != levels:
         return {}
     try:

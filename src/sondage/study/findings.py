@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sondage.study.advice import Advice
     from sondage.study.core import Core
     from sondage.surrogate.model import Surrogate
+    from sondage.surrogate.validation import Validation
 
 FINDINGS, MODELS = "findings.json", "models.json"
 
@@ -34,6 +35,10 @@ class Findings:
     checks: dict[str, dict[str, Any]]  # by output: q2, rmse, coverage, and those in words
     enough: str | None
     has_rule: bool
+
+
+def figures(check: Validation) -> dict[str, Any]:
+    return {"q2": check.q2, "rmse": check.rmse, "coverage": check.coverage}
 
 
 def history_of(ledger: Ledger) -> str:
@@ -78,14 +83,12 @@ def findings(core: Core) -> Findings:
 
     with core.journal.reading() as ledger:
         advice, history, definition = core.advice_to_view(ledger), history_of(ledger), definition_of(ledger)
-    adviser, checks = advice.adviser, {}
+    adviser = advice.adviser
     models = list(map(adviser.model, adviser.goal.outputs))
-    for model in models:
-        check = model.validate()
-        checks[model.output] = {"q2": check.q2, "rmse": check.rmse, "coverage": check.coverage, "words": str(check)}
+    checks = {model.output: figures(model.validate()) | {"words": str(model.validate())} for model in models}
     answer, runs = adviser.answer, len(adviser.history.done)
-    figures = {name: value for name, value in answer.summary().items() if name != "stopped"}
-    found = Findings(history, definition, runs, figures, str(answer), checks, adviser.enough(), adviser.goal.stops)
+    summary = {name: value for name, value in answer.summary().items() if name != "stopped"}
+    found = Findings(history, definition, runs, summary, str(answer), checks, adviser.enough(), adviser.goal.stops)
     if core.home and core.kept_in:
         with suppress(OSError, InputError):  # A full or read-only disk is no reason to withhold the answer.
             replace_file(core.kept_in / FINDINGS, json.dumps(asdict(found)).encode())

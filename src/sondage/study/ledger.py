@@ -15,6 +15,7 @@ STATUSES = ("done", "failed", "pending", "blank", "lost", "cancelled", "withdraw
 COUNTED = ("done", "failed", "pending", "blank")
 # The runs that the search knows to have been made.
 TRIED = ("done", "failed", "lost", "blank")
+MEMORIES_KEPT = 600
 EXHAUSTED = "every run that can be made has been made"
 
 
@@ -54,6 +55,7 @@ class Ledger:
         # A fit's memory serves from the next revision on, so that one revision always gives one model.
         self.memory: events.Remembered | None = None
         self.next_memory: events.Remembered | None = None
+        self.memories: dict[int, events.Remembered] = {}  # the first ones, by the run that their fit chose
 
     def run(self, run_id: object) -> Run:
         if isinstance(run_id, Integral) and not isinstance(run_id, bool) and int(run_id) in self.runs:
@@ -99,6 +101,8 @@ class Ledger:
                 run.handle, run.redo = event.handle, False
             case events.Remembered():
                 self.next_memory = event
+                if len(self.memories) < MEMORIES_KEPT:
+                    self.memories[self.last_id + 1] = event
             case events.Added():
                 result = event.status, event.outputs, event.reason, event.fidelity, event.seconds
                 self._enter(Run(event.id, event.inputs, *result, imported=event))
@@ -143,12 +147,12 @@ class Ledger:
         if event.drop:
             for run in self.runs.values():
                 run.status = "dropped"
-            self.next_memory, self.stopped, self.failures_in_a_row = None, None, Counter()
+            self.next_memory, self.memories, self.stopped, self.failures_in_a_row = None, {}, None, Counter()
             self._revise()
 
     def _set_up(self, event: events.Setup) -> None:
         old = self.setup
         if old and (list(old.inputs.items()), old.samples) != (list(event.inputs.items()), event.samples):
-            self.next_memory = None  # Hyperparameters are relative to the inputs' order and ranges.
+            self.next_memory, self.memories = None, {}  # Hyperparameters are relative to the inputs' order and ranges.
         self.setup, self.stopped = event, None
         self._revise()

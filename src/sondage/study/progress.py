@@ -79,11 +79,8 @@ class _Shown(Progress):
             self.answered_at = ledger.revision
         with suppress(InputError):  # There is no answer yet.
             lines = [line for line in core.view().answer.sentences()[:2] if "\n" not in line]
-            self.show_answer(
-                printable(
-                    " ".join(line if len(line) <= LONGEST_ANSWER else f"{line[:LONGEST_ANSWER]}…" for line in lines)
-                )
-            )
+            cut = (line if len(line) <= LONGEST_ANSWER else f"{line[:LONGEST_ANSWER]}…" for line in lines)
+            self.show_answer(printable(" ".join(cut)))
         self.answer_due = start + max((time.monotonic() - start) / LOOKING_SHARE, self.seconds_between_answers)
 
     def show_answer(self, words: str) -> None:

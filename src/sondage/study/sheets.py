@@ -18,10 +18,8 @@ from sondage.tables.reading import Source
 def blank_sheet(core: Core, runs: Sequence[Run]) -> pd.DataFrame:
     with core.journal.reading() as ledger:
         inputs, outputs = core.input_names(ledger), core.output_names(ledger)
-        further, rows = (
-            fidelity_columns(core.fidelities(ledger)),
-            [{ID: r.id, **ledger.run(r.id).settings} for r in runs],
-        )
+        further = fidelity_columns(core.fidelities(ledger))
+        rows = [{ID: run.id, **ledger.run(run.id).settings} for run in runs]
     columns = [ID, *further[:1], *inputs, *outputs, *further[1:]]
     return pd.DataFrame(rows, columns=columns)
 

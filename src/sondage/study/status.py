@@ -77,9 +77,8 @@ class Status:
 
     def _costs(self) -> Iterator[str]:
         for name, level in self.fidelities.items():
-            unit, each = (
-                (" s", f"about {level['cost']:.4g}") if level["source"] != "given" else ("", amount(level["cost"]))
-            )
+            is_given = level["source"] == "given"
+            unit, each = ("", amount(level["cost"])) if is_given else (" s", f"about {level['cost']:.4g}")
             guess = ", a guess until one is timed" * (level["source"] == "assumed")
             spent = f"{amount(level['spent'])}{unit} spent, at {each}{unit} a run{guess}"
             yield f"  {name}: {counts_in_words(level['counts'])}; {spent}."

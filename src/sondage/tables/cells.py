@@ -6,20 +6,7 @@ import unicodedata
 SPREADSHEET_ERRORS = frozenset({"#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"})
 BLANKS = SPREADSHEET_ERRORS | {"", "n/a", "nan", "-nan", "<na>"}
 # Among text these can be labels: no coating, North America, the low level of a factor.
-BLANKS_AMONG_NUMBERS = BLANKS | {
-    "na",
-    "n.a.",
-    "none",
-    "null",
-    "missing",
-    "-",
-    "--",
-    "---",
-    "–",
-    "—",
-    "?",
-    ".",
-}
+BLANKS_AMONG_NUMBERS = BLANKS | {"na", "n.a.", "none", "null", "missing", "-", "--", "---", "–", "—", "?", "."}
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b]")
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
