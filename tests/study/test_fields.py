@@ -3,7 +3,9 @@
 import json
 import runpy
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partialmethod
 from pathlib import Path
 
 import numpy as np
@@ -176,7 +178,9 @@ def test_the_conductivity_example_recovers_the_field(tmp_path, monkeypatch, caps
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setattr("sys.argv", ["recover.py", "32"])
     with_one_member(monkeypatch, sd.GP("squared_exponential", structure="isotropic", trend="linear", output_warp="log"))
-    runpy.run_path(str(folder / "recover.py"))
+    with ThreadPoolExecutor(1) as thread:  # All the runs are then chosen at once.
+        monkeypatch.setattr(sd.Study, "run", partialmethod(sd.Study.run, workers=32, executor=thread))
+        runpy.run_path(str(folder / "recover.py"))
     printed = capsys.readouterr().out
     typical, recovered = (float(line.split()[-1].rstrip("%")) for line in printed.splitlines()[-2:])
     assert recovered < typical / 2

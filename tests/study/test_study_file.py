@@ -22,8 +22,8 @@ A = 'a = { low = 0, high = 2, unit = "mm" }'
     ],
 )
 def test_the_file_defines_the_same_study_as_python(tmp_path, text, kind):
-    study = sd.Study.open(on_disk(tmp_path, "\ufeffseed = 4\r\n" + TOML.replace(A, f"a = {text}")))
-    assert study.ask(3) == quick({"a": kind, "b": (0, 1)}, seed=4).ask(3)
+    study = sd.Study.open(on_disk(tmp_path, "\ufeffseed = 5\r\n" + TOML.replace(A, f"a = {text}")))
+    assert study.ask(3) == quick({"a": kind, "b": (0, 1)}, seed=5).ask(3)
 
 
 @pytest.mark.parametrize("text", ['"uniform", low = 3, high = 4', '"beta", a = 2, b = 5, loc = 3'])
