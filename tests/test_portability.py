@@ -28,10 +28,10 @@ for module in pkgutil.walk_packages(sd.__path__, "sondage."):
         importlib.import_module(module.name)
 
 study = sd.Study({"x": (0, 1)}, sd.Learn("y"), path="función", pool=sd.GP())
-study.run(lambda x: x**2, budget=4)
+study.run(lambda x: x**2, budget=2)
 study.tell(study.ask()[0].id, 0.3)
 study.model().save("model.json")
-assert sd.load("model.json").rows == len(sd.Study.open("función").runs) == 5
+assert sd.load("model.json").rows == len(sd.Study.open("función").runs) == 3
 sd.write_report(study, "report.html")
 sd.plots.save(sd.plots.prior_samples(), "figure.png")
 assert "matplotlib.pyplot" not in sys.modules

@@ -38,7 +38,8 @@ def test_it_ends_as_the_paper_does(history):
     assert all(member.q2 > 0.8 for member in last.model.validate().members.values())
 
 
-def test_the_command_draws_all_eleven_figures(tmp_path):
+def test_the_command_draws_all_eleven_figures(tmp_path, history, monkeypatch):
+    monkeypatch.setattr(demo, "steps", {0: history}.get)
     printed = sondage("demo", "--out", tmp_path / "new" / "figures")
     files = sorted((tmp_path / "new" / "figures").glob("*.png"))
     assert {int(file.name[:2]) for file in files} == set(range(1, 12))

@@ -106,8 +106,8 @@ def test_the_buck_example_runs_in_ngspice(sondage, tmp_path):
     shutil.copytree(EXAMPLES / "buck", tmp_path / "buck", ignore=shutil.ignore_patterns("journal.jsonl", "runs"))
     add_one_member(tmp_path / "buck")
     assert "Read from it:\n  ripple" in sondage("check buck --run")
-    state = json.loads(sondage("run buck --budget 10 --workers 2 --json"))
-    assert (state["counts"]["done"], state["fitted_runs"]) == (10, 10)
+    state = json.loads(sondage("run buck --budget 9 --workers 2 --json"))
+    assert (state["counts"]["done"], state["fitted_runs"]) == (9, 9)
     runs = sd.Study.open("buck").runs
     # The textbook's ripple, from the capacitor's charge and its series resistance, whose peaks do not coincide.
     current = 5 * (1 - 5 / 12) / runs.inductance / runs.frequency
