@@ -62,4 +62,4 @@ class Exploration:
         def nearness(X: Array) -> Array:
             return np.asarray(-((X - self.probe) ** 2).sum(axis=1))
 
-        return Criterion(nearness, self.probe, candidates=1, minds_crashes=True, top_only=True)
+        return Criterion(nearness, self.probe, candidates=1, climbs=0, minds_crashes=True, top_only=True)

@@ -26,7 +26,7 @@ class Criterion:
     candidates: int = 192  # random ones
     trials: int = 48  # in each round of moves around the best so far
     smooth: bool = False  # cheap and smooth enough to climb by its gradient
-    climbs: int = 2  # from the best points that lie apart
+    climbs: int = 2  # at most, from the best points that lie apart
     free: Mask | None = None  # the only inputs that the score depends on
     minds_crashes: bool = False  # the score already allows for where runs crash
     top_only: bool = False  # the score is no gain, and only a run at the top fidelity will do

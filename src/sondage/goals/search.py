@@ -17,6 +17,8 @@ LEADERS = 4
 # The size of the moves in each round, as a share of an input's range.
 STEPS = (0.15, 0.08, 0.03)
 CLIMB_EVALUATIONS, APART = 15, 0.15
+# In this many inputs or more, random moves end well short of the peak, so even a dear score gets one short climb.
+MANY_INPUTS, POINTS_IN_A_SHORT_CLIMB = 4, 500
 DIFFERENCE = 1e-5
 SAME_RUN = 1e-7
 
@@ -54,7 +56,7 @@ def around(centres: Array, count: int, decades: tuple[float, float], free: Mask,
     return np.vstack([centres, X + 10 ** rng.uniform(*decades, (count, 1)) * rng.standard_normal(X.shape) * free])
 
 
-def climb(score: Score, start: Array, free: Mask, region: Region) -> Array:
+def climb(score: Score, start: Array, free: Mask, region: Region, evaluations: int) -> Array:
     """The points that L-BFGS-B visits. All the differences for a gradient are scored in one call, at little cost."""
     offsets = DIFFERENCE * np.eye(len(start))[free]
     offsets, visited = np.vstack([0 * start, offsets, -offsets]), []
@@ -73,9 +75,18 @@ def climb(score: Score, start: Array, free: Mask, region: Region) -> Array:
         value, gradient = loss(values / 50)
         return value, gradient / 50
 
-    options = {"maxfun": CLIMB_EVALUATIONS, "ftol": 1e-9, "gtol": 1e-6, "maxls": 8}
-    minimize(scaled, 50 * start[free], jac=True, method="L-BFGS-B", bounds=Bounds(0, 50), options=options)
+    options = {"maxfun": evaluations, "ftol": 1e-9, "gtol": 1e-6, "maxls": 8}
+    bounds = Bounds(50 * np.minimum(start[free], 0), 50 * np.maximum(start[free], 1))
+    minimize(scaled, 50 * start[free], jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return region.admit(np.array(visited))
+
+
+def climbs(criterion: Criterion, inputs: int) -> list[int]:
+    """The number of gradients in each."""
+    if criterion.smooth:
+        return [CLIMB_EVALUATIONS] * criterion.climbs * (inputs > 0)
+    evaluations = min(POINTS_IN_A_SHORT_CLIMB // (2 * inputs + 1) + 1, CLIMB_EVALUATIONS)
+    return [evaluations] * (criterion.climbs > 0 and inputs >= MANY_INPUTS)
 
 
 def scored(criterion: Criterion, crashes: Crashes | None, X: Array) -> Array:
@@ -103,10 +114,10 @@ def best_run(
         trials = untaken(near(X[np.argsort(-scores)[:LEADERS]], criterion.trials, step, free, region, rng), taken)
         X, scores = np.vstack([X, trials]), np.append(scores, score(trials))
     free, remaining = free & ~coarse(region, STEPS[-1]), np.argsort(-scores)
-    for _ in range(criterion.climbs if criterion.smooth and free.any() else 0):
+    for evaluations in climbs(criterion, int(free.sum())):
         if len(remaining):
             start = X[remaining[0]]
             remaining = remaining[abs(X[remaining] - start).max(axis=1) > APART]
-            trials = untaken(climb(score, start, free, region), taken)
+            trials = untaken(climb(score, start, free, region, evaluations), taken)
             X, scores = np.vstack([X, trials]), np.append(scores, score(trials))
     return X[[scores.argmax()]]

@@ -47,7 +47,9 @@ def improving(matching: Matching) -> Criterion:
         return np.asarray(log_fall(gaps, room * noise**2) - 2 * np.log(noise) + np.log(revealed + 1e-300))
 
     bold = matching.descend(matching.minima, lambda gaps, _: gaps.mean / noise)
-    return Criterion(score, _around(matching, np.vstack([matching.minima, bold, (matching.minima + bold) / 2])))
+    return Criterion(
+        score, _around(matching, np.vstack([matching.minima, bold, (matching.minima + bold) / 2])), climbs=0
+    )
 
 
 def settling(matching: Matching) -> Criterion:
@@ -61,7 +63,7 @@ def settling(matching: Matching) -> Criterion:
         squares = (gaps.whitened(noise)[0] ** 2).sum(axis=1) + prior
         return np.asarray(log_plausibility(squares, matching.count + matching.priors) + np.log(information + 1e-300))
 
-    return Criterion(score, _around(matching, matching.plausible(noise, STARTS, 1.0)))
+    return Criterion(score, _around(matching, matching.plausible(noise, STARTS, 1.0)), climbs=0)
 
 
 def criterion(matching: Matching) -> Criterion:
