@@ -10,12 +10,14 @@ from scipy.special import log_ndtr
 import sondage as sd
 from sondage.goals.adviser import Adviser, History, ModelOptions, Observation
 from sondage.goals.doubt import doubt_removed
+from sondage.goals.goal import Criterion
 from sondage.goals.hypervolume import hypervolume, leading, open_boxes, undominated
 from sondage.goals.improvement import Prospects
 from sondage.goals.population import copula_root
 from sondage.goals.rare import adapted
 from sondage.goals.response import Response
 from sondage.goals.risk_response import response
+from sondage.goals.search import best_run
 from sondage.space import Region, Space
 from tests.goals.helpers import SQUARE
 
@@ -133,7 +135,9 @@ def test_scouts_find_the_outcomes_that_decide_a_thin_tail(risk, loads):
     np.testing.assert_allclose(found.sketch(X), whole, rtol=0.02)
 
 
-def test_the_shortlist_of_designs_keeps_the_best_that_meets_a_constraint():
+@pytest.mark.parametrize("longlist", [30, 100])
+def test_the_shortlist_of_designs_keeps_the_best_that_meets_a_constraint(longlist, monkeypatch):
+    monkeypatch.setattr("sondage.goals.improvement.LONGLIST", longlist)
     inputs = SQUARE | {name: sd.Normal(0, 1) for name in "uvw"}
     goal = sd.Minimize("f", risk=sd.Superquantile(0.9), constraints=[sd.Above("g", 1.4)])
     belief = belief_of(inputs, goal, tolerances, 80, ModelOptions([sd.GP("squared_exponential")], [1], 0))
@@ -167,3 +171,11 @@ def test_the_copula_gives_the_rank_correlation_asked_for():
     scores = np.random.default_rng(0).standard_normal((10**5, 3)) @ copula_root(space, [["c", "a", -0.6]]).T
     ranks = stats.spearmanr(space.from_scores(scores)).statistic
     np.testing.assert_allclose(ranks[0], [1, 0, -0.6], atol=0.007)
+
+
+def test_a_dear_score_is_climbed_to_its_peak_in_many_inputs():
+    region, peak = Region(Space({f"x{i}": (0, 1) for i in range(20)})), np.linspace(0.1, 0.9, 20)
+    criterion = Criterion(lambda X: -((X - peak) ** 2).sum(axis=1))
+    np.testing.assert_allclose(
+        best_run(criterion, region, np.empty((0, 20)), np.random.default_rng(0))[0], peak, atol=0.01
+    )

@@ -33,8 +33,8 @@ CORNER_MARGIN = 0.5
 # A design that was not run must meet each constraint by this normal score (97.7%), and beat the rest by one sd.
 SURE, CAUTION_SDS = 2.0, 1.0
 EXACT = 1e-4
-# The designs tried whose risk is worked out in full, for the search and for the answer.
-SHORTLIST = {False: 12, True: 32}
+# The designs tried whose risk is worked out in full, for the search and for the answer; and for a whole front.
+SHORTLIST, LONGLIST = {False: 12, True: 32}, 160
 
 
 class Prospects:
@@ -54,12 +54,18 @@ class Prospects:
     def tried(self) -> Array:
         """The designs that have been run. A risk is dear to compute, so of those only the ones that may be best."""
         X = self.belief.tried
-        X, count = X[np.sort(np.unique(nominal(X, self.space), axis=0, return_index=True)[1])], SHORTLIST[self.fine]
-        if not self.space.uncertain.any() or len(X) <= count or (self.fine and len(self.sides) > 1):
+        X = X[np.sort(np.unique(nominal(X, self.space), axis=0, return_index=True)[1])]
+        if not self.space.uncertain.any():
             return np.asarray(X)
-        # Constraints count as losses, so that the best design is kept wherever a sketch puts their limits.
-        sketches = [side * each.sketch(X) for side, each in zip(self.sides, self.objectives, strict=True)]
-        sketches += [limit.quantity.worse * each.sketch(X) for limit, each in self.limits]
+        X = self._promising(X, LONGLIST, crude=True) if len(X) > 2 * LONGLIST else X
+        return self._promising(X, LONGLIST if self.fine and len(self.sides) > 1 else SHORTLIST[self.fine])
+
+    def _promising(self, X: Array, count: int, crude: bool = False) -> Array:
+        """Constraints count as losses, so that the best design is kept wherever a sketch puts their limits."""
+        if len(X) <= count:
+            return X
+        sketches = [side * each.sketch(X, crude) for side, each in zip(self.sides, self.objectives, strict=True)]
+        sketches += [limit.quantity.worse * each.sketch(X, crude) for limit, each in self.limits]
         return np.asarray(X[leading(np.transpose(sketches), count)])
 
     def _feasible(self, X: Array) -> Mask:

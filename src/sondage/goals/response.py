@@ -47,8 +47,8 @@ class Response:
     def predict(self, X: Array) -> Mixture:
         return self.pool.predict(X)
 
-    def sketch(self, X: Array) -> Array:
-        """A quick guess at the means, good enough to rank designs by."""
+    def sketch(self, X: Array, crude: bool = False) -> Array:
+        """A quick guess at the means, good enough to rank designs by. A `crude` one is quicker still."""
         return self.predict(X).mean
 
     def noise(self, X: Array, law: Mixture) -> Array:

@@ -1,7 +1,5 @@
 """The posterior of a quantity's risk over designs, for a pool."""
 
-from functools import cached_property
-
 import numpy as np
 
 from sondage.arrays import Array, blocks
@@ -17,7 +15,7 @@ from sondage.surrogate.mixture import Mixture
 
 # Outcomes in the tail that decides a risk, and in all: few to steer the search, more for the answer.
 ROUGH, FINE = (6, 2 * ANCHORS), (48, 512)
-MOST_OUTCOMES = 16_384
+CRUDE_OUTCOMES, MOST_OUTCOMES = 8, 16_384
 MOST_MEMBERS = 3
 
 
@@ -53,13 +51,10 @@ class RiskResponse(Response):
     def noise(self, X: Array, law: Mixture) -> Array:
         return np.zeros(len(X))
 
-    @cached_property
-    def _few_outcomes(self) -> Outcomes:
-        return self._outcomes(fine=False)
-
-    def sketch(self, X: Array) -> Array:
+    def sketch(self, X: Array, crude: bool = False) -> Array:
         """From the weightiest member's mean alone."""
-        member, outcomes, losses = self.pool.members[0], self._few_outcomes, np.empty(len(X))
+        member, losses, space = self.pool.members[0], np.empty(len(X)), self.belief.region.space
+        outcomes = Outcomes(space, CRUDE_OUTCOMES, self.belief.random(1)) if crude else self._outcomes(fine=False)
         for block in blocks(len(X), POINTS_PER_BLOCK // outcomes.size):
             points = outcomes.of(X[block], member, self.worse)
             values = member.link.output(member.at(points.reshape(-1, X.shape[1])).mean)
