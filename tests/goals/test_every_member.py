@@ -1,6 +1,7 @@
 """Any member serves any goal: each kind is fitted once, and then every goal chooses a batch with it and answers."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ GOALS = [
 @pytest.fixture(autouse=True)
 def _small_searches(monkeypatch):
     for module, sizes in {
-        search: {"STEPS": (0.1,), "CLIMB_EVALUATIONS": 1},
+        search: {"STEPS": (0.1,), "THOROUGH": replace(search.THOROUGH, gradients=1)},
         designs: {"CANDIDATES": 2, "TRIALS": 2},
         improvement: {"CANDIDATES": 32, "STARTS": 16, "SHORTLIST": {False: 2, True: 2}},
         mapping: {"POPULATION": dict.fromkeys([False, True], (128, 4)), "STARTS": 8},

@@ -167,7 +167,7 @@ class Adviser:
             pools = {output: pool.believe(distinct[level], self._top - level) for output, pool in pools.items()}
         made, waiting = np.vstack([belief.made, distinct[-1]]), np.vstack([belief.pending, distinct[-1]])
         cheap = belief.cheap + int((pending.levels < self._top).sum())
-        return replace(belief, pools=pools, made=made, pending=waiting, cheap=cheap)
+        return replace(belief, pools=pools, made=made, pending=waiting, cheap=cheap, finished=self._belief)
 
     def _best(self, belief: Belief, taken: Runs, levels: Sequence[int]) -> Runs:
         """The run at one of these levels that gains most for its cost; none if there is none."""

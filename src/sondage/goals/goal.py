@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from sondage.goals.crashes import Crashes
     from sondage.space import Region, Space, Value
     from sondage.surrogate.pool import Pool
+
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,14 @@ class Belief:
     earlier: Callable[[], Belief]  # as it was before the last result
     depth: int = 0  # how many fidelities below the top the next run would be; `made` and `pending` are all at the top
     cheap: int = 0  # the runs below the top, finished or pending
+    finished: Belief | None = None  # as it is without the pending runs
+    _kept: dict[object, Any] = field(default_factory=dict)
+
+    def once(self, key: object, make: Callable[[Belief], Kept]) -> Kept:
+        """What pending runs and the fidelity hardly change, made from the finished runs once for a whole batch."""
+        if key not in self._kept:
+            self._kept[key] = make(self.finished or self)
+        return cast(Kept, self._kept[key])
 
     def random(self, stream: int) -> np.random.Generator:
         """The same numbers for the same step."""

@@ -40,6 +40,7 @@ class Reliability:
         pool = belief.pools[event.quantity.output]
         self.belief, self.event, self.copula_root = belief, inclusive(event, pool), copula_root
         self.response, self.ties = Response(pool, belief.depth), len(tied_runs(pool, event))
+        self.given, self.meaning = event, crashes
         known = belief.crashes if crashes != "unrelated" else None
         self.crashes, self.crash_fails = known, crashes == "failure"
 
@@ -59,7 +60,9 @@ class Reliability:
 
     def _margins(self, X: Array) -> Array:
         """The normal score of each point's probability of failure."""
-        margins = self.response.margin(X, self.event)
+        return self._with_crashes(X, self.response.margin(X, self.event))
+
+    def _with_crashes(self, X: Array, margins: Array) -> Array:
         if not self.crashes:
             return margins
         # The outcome that a crash does not give needs both a run that succeeds and an output on that side.
@@ -76,8 +79,13 @@ class Reliability:
             past = past | crashed if self.crash_fails else past & ~crashed
         return np.asarray(past)
 
-    @cached_property
+    @property
     def _proposal(self) -> Proposal:
+        return self.belief.once(
+            self.meaning, lambda belief: Reliability(belief, self.given, self.copula_root, self.meaning)._adapted()
+        )
+
+    def _adapted(self) -> Proposal:
         def log_chance(U: Array) -> Array:
             return np.asarray(log_ndtr(self._margins(self._points(U))))
 
@@ -88,14 +96,15 @@ class Reliability:
         return self._points(U), log_mass
 
     @cached_property
-    def _search_population(self) -> tuple[Array, Array]:
-        return self._population(SEARCH_POINTS, 8)
+    def _search_population(self) -> tuple[Array, Array, Array]:
+        """With the output's own margins."""
+        X, log_mass = self._population(SEARCH_POINTS, 8)
+        return X, log_mass, self.response.margin(X, self.event)
 
     def criterion(self) -> Criterion:
         if self.at_stake < SETTLING and not self.exploration.complete:
             return self.exploration.criterion()
-        (X, log_mass), crashes = self._search_population, self.crashes
-        margins = self.response.margin(X, self.event)
+        (X, log_mass, margins), crashes = self._search_population, self.crashes
         if not crashes:
             doubt = Doubt(self.response, X, log_mass, margins, DOUBTFUL)
             return Criterion(lambda E: np.log(doubt(E) + 1e-300), doubt.starts(STARTS), candidates=32)
@@ -128,8 +137,8 @@ class Reliability:
     @cached_property
     def _rough(self) -> tuple[float, float]:
         """The probability, and the mass that would be in doubt were the model much less sure than it is."""
-        X, log_mass = self._search_population
-        margins, mass = self._margins(X), np.exp(log_mass)
+        X, log_mass, margins = self._search_population
+        margins, mass = self._with_crashes(X, margins), np.exp(log_mass)
         return max(float(mass @ (margins > 0)), RESOLUTION), float(mass @ ndtr(-abs(margins) / DISTRUST))
 
     @property

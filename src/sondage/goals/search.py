@@ -1,6 +1,7 @@
 """Finding the run with the highest score, in any region: candidates, moves around the best, then a climb."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -16,13 +17,23 @@ LISTED_PER_CANDIDATE = 12
 LEADERS = 4
 # The size of the moves in each round, as a share of an input's range.
 STEPS = (0.15, 0.08, 0.03)
-CLIMB_EVALUATIONS, APART = 15, 0.15
+APART, DIFFERENCE = 0.15, 1e-5
 # In this many inputs or more, random moves end well short of the peak, so even a dear score gets one short climb.
-MANY_INPUTS, POINTS_IN_A_SHORT_CLIMB = 4, 500
-DIFFERENCE = 1e-5
+MANY_INPUTS = 4
 SAME_RUN = 1e-7
 
 Score = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Pace:
+    gradients: int
+    first_step: float
+    least_gain: float  # in the score, for which the climb goes on
+    both_sides: bool  # of each difference
+
+
+THOROUGH, SHORT = Pace(15, 0.02, 1e-9, True), Pace(7, 0.2, 5e-4, False)
 
 
 def untaken(X: Array, taken: Array) -> Array:
@@ -56,37 +67,34 @@ def around(centres: Array, count: int, decades: tuple[float, float], free: Mask,
     return np.vstack([centres, X + 10 ** rng.uniform(*decades, (count, 1)) * rng.standard_normal(X.shape) * free])
 
 
-def climb(score: Score, start: Array, free: Mask, region: Region, evaluations: int) -> Array:
-    """The points that L-BFGS-B visits. All the differences for a gradient are scored in one call, at little cost."""
-    offsets = DIFFERENCE * np.eye(len(start))[free]
-    offsets, visited = np.vstack([0 * start, offsets, -offsets]), []
+def climb(score: Score, start: Array, free: Mask, region: Region, pace: Pace) -> Array:
+    """The points that L-BFGS-B visits. All the differences for a gradient are scored in one call."""
+    # On the face of a linear rule, one side alone would give a slope along the face that is not there.
+    sides = np.array([1.0, -1.0] if pace.both_sides or region.polytope else [1.0])
+    offsets = np.vstack([0 * start, *(side * DIFFERENCE * np.eye(len(start))[free] for side in sides)])
+    visited, heights = [], []
 
-    def loss(values: Array) -> tuple[float, Array]:
+    # L-BFGS-B's first step has length 1, so lengths are counted in first steps.
+    def loss(steps: Array) -> tuple[float, Array]:
         X = start + offsets
-        X[:, free] += values - start[free]
+        X[:, free] += steps * pace.first_step - start[free]
         X = region.space.plausible(region.polytope.mend(X) if region.polytope else X)
-        visited.append(X[0])
         scores = score(X)
-        ahead, behind = scores[1:].reshape(2, -1)
-        return -scores[0], (behind - ahead) / (2 * DIFFERENCE)
+        visited.append(X[0])
+        heights.append(scores[0])
+        slopes = sides @ (scores[1:].reshape(len(sides), -1) - scores[0]) / (len(sides) * DIFFERENCE)
+        return heights[0] - scores[0], -slopes * pace.first_step
 
-    # L-BFGS-B's first step has length 1, which would leave the peak, so lengths are counted in fiftieths.
-    def scaled(values: Array) -> tuple[float, Array]:
-        value, gradient = loss(values / 50)
-        return value, gradient / 50
-
-    options = {"maxfun": evaluations, "ftol": 1e-9, "gtol": 1e-6, "maxls": 8}
-    bounds = Bounds(50 * np.minimum(start[free], 0), 50 * np.maximum(start[free], 1))
-    minimize(scaled, 50 * start[free], jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    low, first, high = np.array([np.minimum(start, 0), start, np.maximum(start, 1)])[:, free] / pace.first_step
+    options = {"maxfun": pace.gradients, "ftol": pace.least_gain, "gtol": 1e-6, "maxls": 8}
+    minimize(loss, first, jac=True, method="L-BFGS-B", bounds=Bounds(low, high), options=options)
     return region.admit(np.array(visited))
 
 
-def climbs(criterion: Criterion, inputs: int) -> list[int]:
-    """The number of gradients in each."""
+def climbs(criterion: Criterion, inputs: int) -> list[Pace]:
     if criterion.smooth:
-        return [CLIMB_EVALUATIONS] * criterion.climbs * (inputs > 0)
-    evaluations = min(POINTS_IN_A_SHORT_CLIMB // (2 * inputs + 1) + 1, CLIMB_EVALUATIONS)
-    return [evaluations] * (criterion.climbs > 0 and inputs >= MANY_INPUTS)
+        return [THOROUGH] * criterion.climbs * (inputs > 0)
+    return [SHORT] * (criterion.climbs > 0 and inputs >= MANY_INPUTS)
 
 
 def scored(criterion: Criterion, crashes: Crashes | None, X: Array) -> Array:
@@ -114,10 +122,10 @@ def best_run(
         trials = untaken(near(X[np.argsort(-scores)[:LEADERS]], criterion.trials, step, free, region, rng), taken)
         X, scores = np.vstack([X, trials]), np.append(scores, score(trials))
     free, remaining = free & ~coarse(region, STEPS[-1]), np.argsort(-scores)
-    for evaluations in climbs(criterion, int(free.sum())):
+    for pace in climbs(criterion, int(free.sum())):
         if len(remaining):
             start = X[remaining[0]]
             remaining = remaining[abs(X[remaining] - start).max(axis=1) > APART]
-            trials = untaken(climb(score, start, free, region, evaluations), taken)
+            trials = untaken(climb(score, start, free, region, pace), taken)
             X, scores = np.vstack([X, trials]), np.append(scores, score(trials))
     return X[[scores.argmax()]]
