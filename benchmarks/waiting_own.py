@@ -74,9 +74,9 @@ class Bench:
         return sd.Study(inputs, goal(self.size), path=path, pool=self.pool, fidelities=fidelities)
 
     def running(self, name):
-        """The folder of a study that has made a step. Goals with the same table go on from the same fit."""
+        """The folder of a study that has made a step. Goals with the same table and inputs go on from the same fit."""
         rows = self.rows(name)
-        if not (shared := self.folder / f"study-{len(rows.columns)}-{rows.columns[-1]}").exists():
+        if not (shared := self.folder / f"study-{rows.columns[-1]}-{GOALS[name][1]}").exists():
             study = self.study(name, first := self.scratch("study"))
             study.add(rows)
             self.step(study)
