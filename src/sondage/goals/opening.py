@@ -2,15 +2,14 @@
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.stats import qmc
 
 from sondage.arrays import Array
 from sondage.goals.goal import Opening
+from sondage.goals.hypercubes import even_hypercube
 from sondage.goals.schedule import Runs, Schedule
 from sondage.goals.search import untaken
 from sondage.space import Region
 
-MOST_OPTIMISED_RUNS = 200
 POINTS_PER_RUN = 30
 CENTRING_ROUNDS = 8
 
@@ -47,11 +46,9 @@ def spread_out(region: Region, count: int, taken: Array, rng: np.random.Generato
     return X[chosen]
 
 
-def hypercube(region: Region, count: int, reach: float | None, rng: np.random.Generator) -> Array:
-    """A Latin hypercube of low discrepancy (Fang's centred measure)."""
-    optimization = "random-cd" if 2 < count <= MOST_OPTIMISED_RUNS and len(region.space) > 1 else None
+def hypercube(region: Region, count: int, reach: float | None, seed: int) -> Array:
     space = region.space
-    uniform = qmc.LatinHypercube(len(space), optimization=optimization, rng=rng).random(count)
+    uniform = even_hypercube(count, len(space), seed).copy()
     if reach is None:
         return space.draw(uniform)
     return np.where(space.uncertain, space.from_scores(reach * (2 * uniform - 1)), space.draw(uniform))
@@ -64,7 +61,7 @@ def first_runs(region: Region, opening: Opening, count: int, taken: Array, seed:
     if len(taken) < size:
         plain = not region.rules and region.candidates is None
         design = untaken(
-            hypercube(region, size, opening.reach, rng) if plain else spread_out(region, size, taken[:0], rng), taken
+            hypercube(region, size, opening.reach, seed) if plain else spread_out(region, size, taken[:0], rng), taken
         )
         chosen = design[farthest_first(design, taken, min(count, size - len(taken)), region)]
     if len(chosen) == count:
