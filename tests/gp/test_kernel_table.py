@@ -89,6 +89,15 @@ TABLE = [
 ]
 
 
+def two_ridges(a, b, t):
+    k, ridges = PROFILES["matern52"], t[3:].reshape(2, 4)
+    each = [1 - expit(ridge[3]) * (1 - k(abs(ridge[:2] @ (a - b)[:2]))) for ridge in ridges]
+    return radial(k)(a, b, t[:3]) * np.prod(each)
+
+
+TABLE.append((sd.GP(ridges=2), two_ridges, None))
+
+
 def kernel_of(spec, categorical=MIXED):
     kernel = spec.kernel_and_warp(categorical)[0]
     return kernel, np.random.default_rng(0).uniform(-0.8, 0.5, len(kernel.prior))
@@ -99,7 +108,7 @@ def test_kernel(spec, naive, peer):
     (kernel, theta), triangle = kernel_of(spec), Triangle(len(A))
     layouts = [
         (lambda t, X: kernel(t, Between(X, B, MIXED)), [(a, b) for a in A for b in B]),
-        (lambda t, X: kernel(t, Within(X, triangle, MIXED)), zip(A[triangle.first], A[triangle.second], strict=True)),
+        (lambda t, X: kernel(t, Within(X, triangle, MIXED)), zip(*A[list(np.triu_indices(len(A), 1))], strict=True)),
         (lambda t, X: diagonal(kernel, t, X, MIXED), zip(A, A, strict=True)),
     ]
     for values, pairs in layouts:

@@ -19,6 +19,7 @@ KINDS = [
     {"output_bounds": [0, 9], "input_warp": "beta"},
     {"output_warp": "monotone", "input_warp": "log", "noise_model": "varying"},
     {"structure": "front"},
+    {"ridges": 2, "input_warp": "power"},
     {"structure": "groups", "output_warp": "sigmoid", "input_warp": "sigmoid"},
     {"input_warp": "manifold"},
     {"layers": 2},

@@ -22,9 +22,10 @@ from sondage.gp.spec import GP
 from sondage.simulators.templates import FIDELITY
 from sondage.space import Region, Value
 from sondage.space.columns import split
-from sondage.surrogate.choosing import Memory, Recipe, Weights
+from sondage.surrogate.choosing import Recipe, Weights
 from sondage.surrogate.fidelities import Levels
 from sondage.surrogate.fitting import fit_rows
+from sondage.surrogate.memory import Memory
 from sondage.surrogate.model import Surrogate, generator
 
 Point = Mapping[str, Value]
@@ -114,6 +115,8 @@ class Adviser:
             noise = options.noise.get(output) if isinstance(options.noise, Mapping) else options.noise
             levels = Levels(tuple(self.costs), self._done.levels) if self.costs else None
             recipe, known = Recipe.of(options.pool, options.weights, options.hyperparameters), self.memory.get(output)
+            outputs = self.goal.outputs
+            recipe = replace(recipe, phase=outputs.index(output) / len(outputs) if output in outputs else 0.0)
             self._models[output], self.memory[output] = fit_rows(
                 self.region.space, output, points, results, noise, levels, recipe, self.seed, known
             )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from sondage.gp.differences import differenced
 from sondage.gp.links import Affine
 from sondage.gp.member import Data, Member, View
 from sondage.gp.output_warps import spread
+from sondage.gp.process import link_from
 from sondage.gp.source import Source
 
 Part = TypeVar("Part", bound=Source)
@@ -136,5 +137,5 @@ class Blend(BlendedSource[Member]):
 
     @staticmethod
     def from_state(state: dict[str, Any], data: Data, load: Callable[[dict[str, Any], Data], Member]) -> "Blend":
-        link = Affine(float(state["link"]["centre"]), float(state["link"]["scale"]))
+        link = cast(Affine, link_from({"kind": "affine", **state["link"]}))
         return Blend.of([load(part, data) for part in state["parts"]], np.array(state["weights"], float), data, link)

@@ -1,6 +1,7 @@
 """Any member, with error bars that allow for what its own formulas leave out."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +18,24 @@ LEAST_VARIANCE_CAP = 3.0
 @dataclass(frozen=True)
 class CalibratedView:
     plain: View
-    stretch: Array  # of each point's standard deviation
-    mean: Array
-    variance: Array
+    member: "Calibrated"
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        return self.member.moments(self.plain.mean, self.plain.variance)
+
+    @property
+    def mean(self) -> Array:
+        return self._moments[0] if self.member.link.bend else self.plain.mean
+
+    @property
+    def variance(self) -> Array:
+        return self._moments[1]
+
+    @cached_property
+    def stretch(self) -> Array:
+        """Of each point's standard deviation."""
+        return np.sqrt(self.variance / self.plain.variance)
 
     def covariance(self, other: "CalibratedView") -> Array:
         K = self.plain.covariance(other.plain)
@@ -28,7 +44,7 @@ class CalibratedView:
         return K
 
     def take(self, rows: Indices | slice) -> "CalibratedView":
-        return CalibratedView(self.plain.take(rows), self.stretch[rows], self.mean[rows], self.variance[rows])
+        return CalibratedView(self.plain.take(rows), self.member)
 
 
 @dataclass(frozen=True)
@@ -74,7 +90,7 @@ class Calibrated:
     def rounding(self) -> float:
         return self.plain.rounding * self.widening
 
-    def _moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+    def moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         bend = self.link.bend
         if not bend:
             return mean, self.widening * variance
@@ -83,9 +99,7 @@ class Calibrated:
         return mean - bend * (np.tanh(0.5 * variance) + beyond - np.log1p(beyond)), variance
 
     def at(self, X: Array) -> CalibratedView:
-        view = self.plain.at(X)
-        mean, variance = self._moments(view.mean, view.variance)
-        return CalibratedView(view, np.sqrt(variance / view.variance), mean, variance)
+        return CalibratedView(self.plain.at(X), self)
 
     def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:
         return self.noise_widening * self.plain.noise(X, z, given)
@@ -103,7 +117,7 @@ class Calibrated:
 
     def widened(self, mean: Array, variance: Array, noise: Array) -> tuple[Array, Array, Array]:
         """From the plain member's held-out predictions."""
-        return *self._moments(mean, variance), self.noise_widening * noise
+        return *self.moments(mean, variance), self.noise_widening * noise
 
     def condition(self, more: Data) -> Self:
         reached = float((self.link.bend * self.link.latent(more.y)).max())

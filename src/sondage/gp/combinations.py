@@ -1,13 +1,22 @@
 """Kernels made of kernels: sums, products, and a kernel that sees only some inputs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial, reduce
+from operator import mul
 
 import numpy as np
 
 from sondage.arrays import Array
-from sondage.gp.kernels import NOT_ASKED, Kernel, Pullback, Pulled, Uneven, all_but_one, is_uneven
-from sondage.gp.pairs import Pairs
+from sondage.gp.kernels import Kernel, Uneven, all_but_one, is_uneven
+from sondage.gp.pairs import NOT_ASKED, Pairs
 from sondage.gp.priors import Prior, slices
+from sondage.gp.pushes import Probe, Pullback, Pulled, Push, Pushed, TwoWay
+
+
+def combined(pulls: Sequence[Pullback], pullback: Pullback, push: Callable[..., Pushed]) -> Pullback:
+    """A kernel of kernels can push if they all can. `push` is handed their pushes first."""
+    pushes = [pull.push for pull in pulls if isinstance(pull, TwoWay)]
+    return TwoWay(pullback, partial(push, pushes)) if len(pushes) == len(pulls) else pullback
 
 
 class OnInputs(Uneven):
@@ -25,7 +34,12 @@ class OnInputs(Uneven):
             by_point[:, self.columns] = by_column
             return by_theta, by_point
 
-        return K, pullback
+        def push(pushes: list[Push], factor: Array | float, probe: Probe) -> Pushed:
+            by_move = np.zeros(probe.moves.shape)
+            by_theta, by_move[:, self.columns] = pushes[0](factor, probe.on(self.columns))
+            return by_theta, by_move
+
+        return K, combined([pull], pullback, push)
 
 
 class Combination(Uneven):
@@ -58,19 +72,30 @@ class Sum(Combination):
             by_theta = np.concatenate([*(by for by, _ in pulled), shares * (by_share - shares @ by_share)])
             return by_theta, np.sum([by for _, by in pulled], axis=0)
 
-        return K, pullback
+        def push(pushes: list[Push], factor: Array | float, probe: Probe) -> Pushed:
+            by_parts, by_moves = zip(
+                *(each(s * factor, probe) for s, each in zip(shares, pushes, strict=True)), strict=True
+            )
+            by_share = shares[:, None] * probe.times(np.array([factor * (values - K) for values, _ in terms]))
+            return np.concatenate([*by_parts, by_share]), np.sum(by_moves, axis=0)
+
+        return K, combined([pull for _, pull in terms], pullback, push)
 
 
 class Times(Combination):
     def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
-        terms = self.each(theta, pairs)
-        factors = np.array([values for values, _ in terms])
+        factors, pulls = zip(*self.each(theta, pairs), strict=True)
+        others = cache(lambda: all_but_one(np.array(factors)))
 
         def pullback(W: Array, points: bool) -> Pulled:
-            pulled = [pull(W * rest, points) for rest, (_, pull) in zip(all_but_one(factors), terms, strict=True)]
+            pulled = [pull(W * rest, points) for rest, pull in zip(others(), pulls, strict=True)]
             return np.concatenate([by for by, _ in pulled]), np.sum([by for _, by in pulled], axis=0)
 
-        return factors.prod(axis=0), pullback
+        def push(pushes: list[Push], factor: Array | float, probe: Probe) -> Pushed:
+            pushed = [each(factor * rest, probe) for rest, each in zip(others(), pushes, strict=True)]
+            return np.concatenate([by for by, _ in pushed]), np.sum([by for _, by in pushed], axis=0)
+
+        return reduce(mul, factors), combined(pulls, pullback, push)
 
 
 def leaves(kernel: Kernel, columns: tuple[int, ...], start: int = 0) -> Iterator[tuple[Kernel, tuple[int, ...], int]]:

@@ -5,7 +5,8 @@ They cost little beside a factorisation, so their derivatives by their own few p
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy.special import betainc, betaln
@@ -90,6 +91,18 @@ class LearntSteps(CurvedOutput):
         return Steps(float(self.y.mean()), self.unit, heights, rates, theta[6:].tolist())
 
 
+@dataclass(frozen=True)
+class Bends:
+    """The pullback of a warp that bends each input by itself."""
+
+    numeric: Mask
+    slopes: Array  # (n, d)
+    moves: Callable[[], Array]  # (k, n, numeric inputs): derivatives by each of an input's k parameters
+
+    def __call__(self, by_warped: Array) -> tuple[Array, Array]:
+        return (self.moves() * by_warped[:, self.numeric]).sum(axis=1).ravel(), by_warped * self.slopes
+
+
 class CurvedInputs(ABC):
     """Each number goes through an increasing curve of its own from (0, 0) to (1, 1), and straight on from there."""
 
@@ -113,12 +126,7 @@ class CurvedInputs(ABC):
         theta, x = theta.reshape(len(self.priors), -1), X[:, self.numeric]
         U, slopes = X.copy(), np.ones_like(X)
         U[:, self.numeric], slopes[:, self.numeric] = self._scaled(theta, x)
-
-        def pullback(by_warped: Array) -> tuple[Array, Array]:
-            by_theta = by_parameter(lambda at: self._scaled(at, x)[0], theta) * by_warped[:, self.numeric]
-            return by_theta.sum(axis=1).ravel(), by_warped * slopes
-
-        return U, pullback
+        return U, Bends(self.numeric, slopes, cache(lambda: by_parameter(lambda at: self._scaled(at, x)[0], theta)))
 
 
 class LogInputs(CurvedInputs):

@@ -8,9 +8,10 @@ from math import log, pi
 import numpy as np
 
 from sondage.arrays import Array, Mask
-from sondage.gp.kernels import NOT_ASKED, Pullback, Pulled, Uneven, contract, per_input
-from sondage.gp.pairs import Pairs, Same
+from sondage.gp.kernels import Uneven, contract, per_input
+from sondage.gp.pairs import NOT_ASKED, Pairs, Same
 from sondage.gp.priors import Prior
+from sondage.gp.pushes import Pullback, Pulled
 
 
 class Constant:

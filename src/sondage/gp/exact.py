@@ -1,7 +1,8 @@
 """The posterior of an exact GP: universal kriging, with the trend's uncertainty kept in the covariance."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sondage.gp.kernels import diagonal
 from sondage.gp.kriging import Kriging
 from sondage.gp.likelihood import SMALLEST_NUGGET
 from sondage.gp.linalg import cholesky, invert_factor
-from sondage.gp.links import Link
+from sondage.gp.links import Link, latent_noise
 from sondage.gp.member import Data
 from sondage.gp.pairs import Between
 from sondage.gp.process import Process
@@ -21,23 +22,29 @@ from sondage.gp.replicates import Sites
 
 @dataclass(frozen=True)
 class ExactView:
+    """Means are cheap, so the rest waits until it is asked for."""
+
     member: "ExactGP"
     warped: Array  # (m, d)
-    explained: Array  # (m, n): L⁻¹k
-    trend_doubt: Array  # (m, p): R⁻ᵀf − QᵀL⁻¹k
     mean: Array
-    variance: Array
+    # L⁻¹k (m, n); the trend's doubt R⁻ᵀf − QᵀL⁻¹k (m, p); and the variance.
+    solved: Callable[[], Sequence[Array]]
+
+    @property
+    def variance(self) -> Array:
+        return self.solved()[2]
 
     def covariance(self, other: "ExactView") -> Array:
+        (explained, doubt, _), (other_explained, other_doubt, _) = self.solved(), other.solved()
         K = self.member.process.correlation(self.warped, other.warped)
-        K -= self.explained @ other.explained.T
-        K += self.trend_doubt @ other.trend_doubt.T
+        K -= explained @ other_explained.T
+        K += doubt @ other_doubt.T
         K *= self.member.scale
         return K
 
     def take(self, rows: Indices | slice) -> "ExactView":
-        parts = self.warped, self.explained, self.trend_doubt, self.mean, self.variance
-        return ExactView(self.member, *(part[rows] for part in parts))
+        solved = cache(lambda: [part[rows] for part in self.solved()])
+        return ExactView(self.member, self.warped[rows], self.mean[rows], solved)
 
 
 @dataclass(frozen=True)
@@ -86,15 +93,21 @@ class ExactGP:
 
     def at(self, X: Array) -> ExactView:
         warped = self.process.warp(X)
-        explained, doubt, mean = self.solution.at(self.process.correlation(warped, self.warped), self.process.trend(X))
-        share = self.process.diagonal(warped) - np.vecdot(explained, explained) + np.vecdot(doubt, doubt)
-        return ExactView(self, warped, explained, doubt, mean, self.scale * np.maximum(share, 0.01 * SMALLEST_NUGGET))
+        cross, terms, solution = self.process.correlation(warped, self.warped), self.process.trend(X), self.solution
+
+        @cache
+        def solved() -> Sequence[Array]:
+            explained, doubt, _ = solution.at(cross, terms)
+            share = self.process.diagonal(warped) - np.vecdot(explained, explained) + np.vecdot(doubt, doubt)
+            return explained, doubt, self.scale * np.maximum(share, 0.01 * SMALLEST_NUGGET)
+
+        return ExactView(self, warped, terms @ solution.coefficients + cross @ solution.alpha, solved)
 
     def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:
         if self.data.noise is None:
             return self.scale * (self.process.learnt_nuggets(X) + self.jitter)
-        sd = np.median(self.data.noise) if given is None else given
-        return np.asarray((sd * np.exp(-self.link.log_slope(z).clip(-200))) ** 2 + self.rounding)
+        sd = float(np.median(self.data.noise)) if given is None else given
+        return latent_noise(self.link, sd, z) + self.rounding
 
     def gradients(self, X: Array) -> tuple[Array, Array]:
         if self.process.spec.input_warp == "manifold":
@@ -111,8 +124,9 @@ class ExactGP:
             by_warped = pull_kernel(by_correlation, True)[1] + pull_own(np.full(len(X), by_own), True)[1]
             return pull_warp(by_warped)[1] / process.frame.span + process.trend.pull(X, by_term)
 
-        by_explained = view.explained + view.trend_doubt @ solution.basis.T
-        by_variance = pull(-solution.whiten(by_explained, back=True), view.trend_doubt @ solution.trend_whitener.T, 0.5)
+        explained, doubt, _ = view.solved()
+        by_explained = explained + doubt @ solution.basis.T
+        by_variance = pull(-solution.whiten(by_explained, back=True), doubt @ solution.trend_whitener.T, 0.5)
         alpha = np.broadcast_to(solution.alpha, by_explained.shape)
         return pull(alpha, solution.coefficients[None]), 2 * self.scale * by_variance
 
@@ -126,7 +140,7 @@ class ExactGP:
         """Extends L⁻¹ by the new rows: [[L⁻¹, 0], [−S⁻¹BL⁻¹, S⁻¹]], where SSᵀ = C_new − BBᵀ."""
         added = Sites.of(more)
         n, size = len(self.sites), len(self.sites) + len(added)
-        B = self.at(more.X[added.first]).explained
+        B = self.at(more.X[added.first]).solved()[0]
         schur = self.process.noisy_correlation(more, added) - B @ B.T + self.jitter * np.eye(len(added))
         factor, _ = cholesky(lambda: schur.copy("F"))
         whitener = np.zeros((size, size), order="F")

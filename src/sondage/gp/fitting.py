@@ -1,6 +1,5 @@
 """Finding an exact GP's hyperparameters: the most likely ones under weak priors."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import log, sqrt
@@ -14,9 +13,11 @@ from sondage.gp.exact import ExactGP
 from sondage.gp.formulas import terms
 from sondage.gp.likelihood import NUGGET, VARYING_NUGGET, Form, Likelihood
 from sondage.gp.member import Data
-from sondage.gp.openings import has_many_peaks, openings
+from sondage.gp.openings import has_many_peaks
 from sondage.gp.output_warps import spread
+from sondage.gp.priors import Prior
 from sondage.gp.process import Hyperparameters, Process
+from sondage.gp.races import Race, lowest
 from sondage.gp.regimes import Regimes
 from sondage.gp.replicates import leading, site_count
 from sondage.gp.spec import GP
@@ -32,8 +33,9 @@ FEWEST_SITES = 3
 EVIDENCE_PER_HYPERPARAMETER = 0.9
 # A boundary can be placed to suit a few runs very closely, so the peak of its likelihood flatters it more.
 EVIDENCE_PER_REGIME_HYPERPARAMETER = 2.9
-MOST_OPENING_SITES = 450
-WORSENING = 8.0
+# These are for each hyperparameter that the data fix. Directions follow the runs more freely than length scales do.
+EXTRA_EVIDENCE_WITH_RIDGES = 1.5
+FREEDOM_PER_HYPERPARAMETER, FREEDOM_WITH_DIRECTIONS = 1.45, 2.4
 MISFIT = "misfit"
 SLIGHT_NOISE = 0.003  # of the results' standard deviation
 
@@ -62,9 +64,9 @@ class Estimate:
     def theta(self) -> Array:
         return np.concatenate([*self.process.hyperparameters.values()])
 
-    def refined(self, data: Data, effort: float = 1.0) -> "Estimate":
+    def refined(self, data: Data, effort: float = 1.0, rival: float = -np.inf) -> "Estimate":
         """The estimate from about three times the rows."""
-        return estimate(self.process.spec, data, self.known, effort, self)
+        return estimate(self.process.spec, data, self.known, effort, self, rival)
 
     def posterior(self, data: Data) -> ExactGP:
         member = ExactGP.build(self.process, data, self.log_evidence, self.flexibility)
@@ -109,21 +111,20 @@ def searched_part(spec: GP, data: Data) -> Data:
     return leading(data, min(MOST_SEARCH_ROWS, int(sqrt(2 * MOST_GAPS / gaps))))
 
 
-def best_of_race(search: Callable[..., Minimum], starts: list[Array], curvature: Array, steps: int) -> Minimum:
-    """Every start gets a few steps, and ever fewer of them go on for more."""
-    runners = [search(theta, curvature, most=steps // 7) for theta in starts]
-    for count, most in ((3, steps // 3), (1, 2 * steps)):
-        leaders = sorted(runners, key=lambda found: found.value)[:count]
-        runners = [search(found.theta, found.curvature, most=most) for found in leaders]
-    return runners[0]
-
-
 def estimate(
-    spec: GP, data: Data, known: Hyperparameters | None = None, effort: float = 1.0, earlier: Estimate | None = None
+    spec: GP,
+    data: Data,
+    known: Hyperparameters | None = None,
+    effort: float = 1.0,
+    earlier: Estimate | None = None,
+    rival: float = -np.inf,
 ) -> Estimate:
-    """Fits to the leading sites if there are too many, so `data` should be in random order. Effort 0 keeps `known`."""
+    """Fits to the leading sites if there are too many, so `data` should be in random order. Effort 0 keeps `known`.
+
+    `rival` is the log evidence to beat, so that a hopeless search can end early.
+    """
     if spec.noise_prior != "slight" or spec.noise_model == "varying" or says_nothing(data):
-        return most_likely(spec, data, known, effort, earlier)
+        return most_likely(spec, data, known, effort, earlier, rival)
     # Exact runs on a plateau reward a small process variance, to which the least nugget is tied, above all else.
     # With slight noise assumed, the other runs decide.
     found = most_likely(spec, slightly_noisy(data), known, effort, earlier)
@@ -134,6 +135,16 @@ def estimate(
     return replace(found, process=process_at(form, data, theta, process.variance), curvature=curvature)
 
 
+def cold_estimate(spec: GP, data: Data) -> Estimate:
+    """A warp that is learnt from the start can hold the length scales at a false peak, so it is also learnt last."""
+    found = estimate(spec, data)
+    if spec.input_warp == "none":
+        return found
+    unwarped = estimate(replace(spec, input_warp="none"), data)
+    other = estimate(spec, data, unwarped.process.hyperparameters, rival=found.log_evidence)
+    return max(found, other, key=lambda each: each.log_evidence)
+
+
 def slightly_noisy(data: Data) -> Data:
     return replace(
         data, noise=np.maximum(np.zeros(len(data)) if data.noise is None else data.noise, SLIGHT_NOISE * data.y.std())
@@ -141,7 +152,7 @@ def slightly_noisy(data: Data) -> Data:
 
 
 def most_likely(
-    spec: GP, data: Data, known: Hyperparameters | None, effort: float, earlier: Estimate | None
+    spec: GP, data: Data, known: Hyperparameters | None, effort: float, earlier: Estimate | None, rival: float = -np.inf
 ) -> Estimate:
     form, searched = Form(spec, data), searched_part(spec, data)
     rows, sites, count = len(searched), site_count(searched), len(form.prior)
@@ -153,46 +164,43 @@ def most_likely(
     likelihood = Likelihood(form, searched)
     carried = earlier.curvature if earlier else None
     curvature = guessed_curvature(form.prior, sites) if carried is None or len(carried) != count else 2 * carried
-    tolerance = 0.03 * max(sites / 50, 1) ** 1.5 / max(effort, 0.1) ** 2
-    steps = int(effort * min(70, 700 / sqrt(sites)))
-    search, known = partial(descend, likelihood, form.prior, tolerance=tolerance, most=steps), known or {}
-    theta = start(form, {NUGGET: [SMOOTHING]} | known)
-
-    def raced() -> Minimum:
-        starts = openings(form, leading(searched, MOST_OPENING_SITES), theta, known.get("structure joint"))
-        found = best_of_race(search, starts, guessed_curvature(form.prior, sites), steps)
-        if not isinstance(form.kernel, Regimes):
-            return found
-        # Short length scales can stand in for a boundary that is not quite right, and then hold it there.
-        smoother, lengths = found.theta.copy(), slice(form.kernel.parts[1].stop)
-        smoother[lengths] = np.maximum(smoother, form.prior.centre)[lengths]
-        smoother[form.parts.get(NUGGET, slice(0))] = -7
-        return min(found, search(smoother, guessed_curvature(form.prior, sites), most=2 * steps), key=lambda m: m.value)
-
+    # The slow valleys of directions and regimes are worth following.
+    haste = 1 if spec.ridges or spec.input_warp == "rotate" or has_many_peaks(form) else 3
+    tolerance = 0.03 * haste * max(sites / 50, 1) ** 1.5 / max(effort, 0.1) ** 2
+    steps, known = int(effort * min(70, 700 / sqrt(sites))), known or {}
+    # Every member pays about 1 for each hyperparameter.
+    search = partial(descend, likelihood, form.prior, tolerance=tolerance, most=steps, rival=-rival - count)
+    theta, race = (
+        start(form, {NUGGET: [SMOOTHING]} | known),
+        Race(search, form, searched, steps, known.get("structure joint")),
+    )
     if has_many_peaks(form) and next(iter(form.parts)) not in known:
-        best = raced()
+        best = race.run(theta)
     elif isinstance(form.kernel, Regimes):
-        best = search(theta, curvature)
-        # A new run on the wrong side of a sharp boundary has no gradient that would move it.
-        if best.value > rows * known.get(MISFIT, [np.inf])[0] + WORSENING:
-            softened = theta.copy()
-            softened[form.kernel.parts[3]] -= 2
-            softened[form.parts.get(NUGGET, slice(0))] = -7
-            best = min(
-                best,
-                search(softened.clip(form.prior.low, form.prior.high), curvature, most=2 * steps),
-                raced(),
-                key=lambda m: m.value,
-            )
+        best = race.resume(form.kernel, theta, curvature, rows * known.get(MISFIT, [np.inf])[0])
     else:
         best = search(theta, curvature)
         if NUGGET in form.parts and (other := other_peak(best, known, earlier, rows)):
-            best = min(best, search(start(form, other), guessed_curvature(form.prior, sites)), key=lambda m: m.value)
+            best = lowest(best, search(start(form, other), guessed_curvature(form.prior, sites), rival=best.value))
+    price, freedom = priced(spec, form.prior, best.curvature)
     # Per row, a restricted likelihood is comparable between trends.
-    price = EVIDENCE_PER_REGIME_HYPERPARAMETER if spec.has_regimes else EVIDENCE_PER_HYPERPARAMETER
-    evidence = -(best.value + price * count) * rows / likelihood.freedom
+    evidence = -(best.value + price) * rows / likelihood.freedom
     process = process_at(form, data, best.theta, best.variance)
-    return Estimate(process, float(evidence), float(count / sites), best.curvature, best.value / rows)
+    return Estimate(process, float(evidence), float(freedom / sites), best.curvature, best.value / rows)
+
+
+def priced(spec: GP, prior: Prior, curvature: Array) -> tuple[float, float]:
+    """What the hyperparameters cost in log evidence, and the degrees of freedom that they are taken to use."""
+    if spec.has_regimes:
+        return EVIDENCE_PER_REGIME_HYPERPARAMETER * len(prior), len(prior)
+    used, turns = determined(curvature, prior), spec.ridges or spec.input_warp == "rotate"
+    price = EVIDENCE_PER_HYPERPARAMETER * len(prior) + EXTRA_EVIDENCE_WITH_RIDGES * used * bool(spec.ridges)
+    return price, used * (FREEDOM_WITH_DIRECTIONS if turns else FREEDOM_PER_HYPERPARAMETER)
+
+
+def determined(curvature: Array, prior: Prior) -> float:
+    """How many of the hyperparameters the data fix, and not the prior (MacKay, 1992)."""
+    return float((1 - 1 / np.linalg.eigvalsh(curvature * np.outer(prior.spread, prior.spread)).clip(1)).sum())
 
 
 def process_at(form: Form, data: Data, theta: Array, variance: float) -> Process:

@@ -1,16 +1,20 @@
 """Learnt maps of the inputs, applied before the kernel. Categories pass through unchanged."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Protocol
 
 import numpy as np
 from scipy.special import exprel
 
 from sondage.arrays import Array, Mask
-from sondage.gp.curved_warps import BetaInputs, LogInputs, SigmoidInputs
+from sondage.gp.curved_warps import Bends, BetaInputs, LogInputs, SigmoidInputs
 from sondage.gp.hidden_layers import Network, WarpPullback
 from sondage.gp.priors import Prior
+
+# Origins, in ranges. A power of an input that reaches zero would be infinitely steep there, so it gets a stand-in.
+NEAREST, STAND_IN, FAR = 0.05, 0.3, 1e6
 
 
 class InputWarp(Protocol):
@@ -39,14 +43,44 @@ class Stretch:
         rates[self.numeric] = theta
         centred = X - 0.5
         t = np.minimum(rates * centred, 50.0)
-        ratio = exprel(t)
+        ratio, slope = exprel(t), np.exp(t)
+        moves = cache(lambda: (centred**2 * exprel_slope(t, slope, ratio))[None, :, self.numeric])
+        return centred * ratio, Bends(self.numeric, slope, moves)
 
-        def pullback(by_warped: Array) -> tuple[Array, Array]:
-            slope, small = np.exp(t), abs(t) < 1e-5
-            ratio_slope = np.where(small, 0.5 + t / 3, (slope - ratio) / np.where(small, 1, t))
-            return (by_warped * centred**2 * ratio_slope).sum(axis=0)[self.numeric], by_warped * slope
 
-        return centred * ratio, pullback
+def exprel_slope(t: Array, exponential: Array, ratio: Array) -> Array:
+    """The derivative of (eᵗ − 1)/t, from eᵗ and that ratio."""
+    small = abs(t) < 1e-5
+    return np.where(small, 0.5 + t / 3, (exponential - ratio) / np.where(small, 1, t))
+
+
+class Power:
+    """Each input's own value to a learnt power λ, from the logarithm at 0 to no warp at 1 and beyond (Box and Cox).
+
+    `origins` say how far below each input's range its zero lies, in ranges. With v the logarithm scaled to [−½, ½]
+    and T that scale, the power is a stretch of v at the rate λT; θ = (λ − 1)T. An input with no origin is just
+    stretched. Beyond the range the warp goes straight on.
+    """
+
+    def __init__(self, categorical: Mask, origins: Sequence[float | None]) -> None:
+        self.numeric = ~categorical
+        given = np.array([FAR if origin is None else min(origin, FAR) for origin in origins])
+        self.origins = np.where(given < NEAREST, STAND_IN, given)
+        self.spans = np.log1p(1 / self.origins)
+        # Physics favours powers near 0, so λ is expected at 0.4 ± 0.7.
+        is_true, spans = ((given >= NEAREST) & (given < FAR))[self.numeric], self.spans[self.numeric]
+        centres, spreads = np.where(is_true, -0.6 * spans, 0.0), np.where(is_true, np.hypot(0.7 * spans, 0.3), 1.0)
+        self.prior = replace(Prior.of(len(spans), 0, 1, -12, 8), centre=centres, spread=spreads)
+
+    def __call__(self, theta: Array, X: Array) -> tuple[Array, WarpPullback]:
+        rates, inside = self.spans.copy(), X.clip(0, 1)
+        rates[self.numeric] += theta
+        v = np.log1p(inside / self.origins) / self.spans - 0.5
+        t = rates * v
+        ratio, growth = exprel(t), np.exp(t)
+        slopes, beyond = growth / (self.spans * (inside + self.origins)), X - inside
+        moves = cache(lambda: (v * (v * exprel_slope(t, growth, ratio) + slopes * beyond))[None, :, self.numeric])
+        return np.where(self.numeric, v * ratio + slopes * beyond, X), Bends(self.numeric, slopes, moves)
 
 
 class Rotate:

@@ -5,6 +5,7 @@ dL/dX, without ever forming the derivative of K by each hyperparameter.
 """
 
 from collections.abc import Callable
+from functools import cache
 from math import log, sqrt
 from typing import Protocol
 
@@ -12,13 +13,11 @@ import numpy as np
 from scipy.special import expit
 
 from sondage.arrays import Array, Mask
-from sondage.gp.pairs import Pairs, Same
+from sondage.gp.pairs import NOT_ASKED, Pairs, Same
 from sondage.gp.priors import Prior
 from sondage.gp.profiles import Matern, Profile, rational_quadratic, squared_exponential
+from sondage.gp.pushes import ALONE, Probe, Pullback, Pulled, Pushed, TwoWay
 
-Pulled = tuple[Array, Array]
-Pullback = Callable[[Array, bool], Pulled]
-NOT_ASKED = np.zeros(())
 LENGTH_SPREAD = 1.5
 
 
@@ -68,16 +67,24 @@ class Joint:
         # Distances in the unit cube grow with √d, and so must the length scales that we expect.
         self.prior = length_prior(inputs, 0.4 * sqrt(inputs), bounds)
 
-    def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
+    def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, TwoWay]:
         weights = np.exp(-2 * theta)
         K, slope = self.profile(pairs.distance(weights))
 
         def pullback(W: Array, points: bool) -> Pulled:
-            by_distance = W * slope()
-            by_point = pairs.pull(by_distance) * weights if points else NOT_ASKED
-            return -2 * weights * contract(pairs.squares, by_distance), by_point
+            by_weight, by_point = pairs.pull_distance(W * slope(), points)
+            return -2 * weights * by_weight, by_point * weights if points else NOT_ASKED
 
-        return K, pullback
+        def push(factor: Array | float, probe: Probe) -> Pushed:
+            by_distance, columns, categories = factor * slope(), probe.pairs.columns, probe.pairs.categories
+            # A longer length scale is a move towards the centre.
+            answers = probe.by_distance(by_distance, columns, np.concatenate([-columns[None], probe.moves]))
+            if categories:
+                answers[0, pairs.categorical] = -2 * probe.times(by_distance * categories.squares)
+            answers *= weights[:, None]
+            return answers[0], answers[1:]
+
+        return K, TwoWay(pullback, push)
 
 
 class Isotropic:
@@ -94,7 +101,11 @@ class Isotropic:
             by_length, by_point = pull_joint(W, points)
             return by_length.sum(keepdims=True), by_point
 
-        return K, pullback
+        def push(factor: Array | float, probe: Probe) -> Pushed:
+            by_length, by_move = pull_joint.push(factor, probe)
+            return by_length.sum(axis=0, keepdims=True), by_move
+
+        return K, TwoWay(pullback, push)
 
 
 class Product:
@@ -111,41 +122,56 @@ class Product:
         for rate, size in zip(rates, sizes, strict=True):
             K *= matern.p(rate * size)
 
-        def pullback(W: Array, points: bool) -> Pulled:
-            weighted, by_length, kept = W * K, np.empty(len(rates)), []
-            for i, (rate, size) in enumerate(zip(rates, sizes, strict=True)):
+        def derivatives(by_length: bool) -> Array:
+            stack = np.empty(sizes.shape)
+            for rate, size, row in zip(rates, sizes, stack, strict=True):
                 r = rate * size
-                by_input = matern.q(r)
-                by_input /= matern.p(r)
-                by_input *= weighted
-                r *= r
-                by_length[i] = np.vdot(by_input, r)
-                kept += [by_input] * points
-            return by_length, pairs.pull(np.array(kept)) * (-0.5 * rates**2) if points else NOT_ASKED
+                np.divide(matern.q(r), matern.p(r), out=row)
+                row *= K
+                row *= np.square(r, out=r) if by_length else -0.5 * rate**2
+            return stack
 
-        return K, pullback
+        return K, input_by_input(lambda: derivatives(False), pairs, lambda: derivatives(True))
 
 
-def one_by_one(profile: Profile, log_lengths: Array, pairs: Pairs) -> tuple[Array, Callable[..., Pulled]]:
-    """The stack of one-input kernels kᵢ, and the pullback of a derivative given as factorᵢ × Wᵢ."""
+def input_by_input(
+    by_squares: Callable[[], Array], pairs: Pairs, by_lengths: Callable[[], Array] | None = None
+) -> TwoWay:
+    """By the log length scales and the points, from a kernel's derivatives by each input's squared gap.
+
+    Those by the log length scales follow, but a kernel may have a quicker way to them.
+    """
+    squares = cache(by_squares)
+    lengths = cache(by_lengths or (lambda: squares() * pairs.squares))
+    scale = 1 if by_lengths else -2
+
+    def pullback(W: Array, points: bool) -> Pulled:
+        return scale * contract(lengths(), W), pairs.pull(squares() * W) if points else NOT_ASKED
+
+    def push(factor: Array | float, probe: Probe) -> Pushed:
+        by_move = probe.by_squares(factor * squares()) if len(probe.moves) else probe.moves
+        return scale * probe.times(lengths() if factor is ALONE else factor * lengths()), by_move
+
+    return TwoWay(pullback, push)
+
+
+def one_by_one(profile: Profile, log_lengths: Array, pairs: Pairs) -> tuple[Array, Callable[[Array], Array]]:
+    """The stack of one-input kernels kᵢ, and what gives their derivatives by the squared gaps, each times a number."""
     weights = np.exp(-2 * log_lengths)
-    scaled = per_input(weights, pairs.squares) * pairs.squares
-    stack, slope = profile(scaled)
-
-    def pullback(factors: Array, W: Array, points: bool) -> Pulled:
-        by_scaled = slope()
-        by_scaled *= W
-        by_length = np.vecdot(by_scaled.reshape(len(stack), -1), scaled.reshape(len(stack), -1))
-        return -2 * factors * by_length, pairs.pull(by_scaled) * (factors * weights) if points else NOT_ASKED
-
-    return stack, pullback
+    stack, slope = profile(per_input(weights, pairs.squares) * pairs.squares)
+    return stack, lambda factors: slope() * per_input(factors * weights, stack)
 
 
 def all_but_one(factors: Array) -> Array:
     """For each factor, the product of the others. Dividing would fail where one is zero."""
-    others = np.ones_like(factors)
-    np.cumprod(factors[:-1], axis=0, out=others[1:])
-    others[:-1] *= np.cumprod(factors[:0:-1], axis=0)[::-1]
+    # NumPy's cumulative product is several times slower along a first axis.
+    others, after = np.empty_like(factors), factors[-1]
+    others[0] = 1
+    for i in range(1, len(factors)):
+        np.multiply(others[i - 1], factors[i - 1], out=others[i])
+    for i in range(len(factors) - 2, -1, -1):
+        others[i] *= after
+        after = after * factors[i] if i else after
     return others
 
 
@@ -156,8 +182,8 @@ class Separable:
         self.profile, self.prior = profile, length_prior(inputs, 0.4 * sqrt(inputs), bounds)
 
     def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
-        stack, pull_stack = one_by_one(self.profile, theta, pairs)
-        return stack.prod(axis=0), lambda W, points: pull_stack(np.ones(len(theta)), W * all_but_one(stack), points)
+        stack, slopes = one_by_one(self.profile, theta, pairs)
+        return stack.prod(axis=0), input_by_input(lambda: slopes(np.ones(len(theta))) * all_but_one(stack), pairs)
 
 
 def product(profile: Profile, inputs: int, bounds: tuple[float, float]) -> Kernel:
@@ -175,21 +201,24 @@ class Anova:
         self.prior = Prior.join(length_prior(inputs, 0.5, bounds), Prior.of(inputs, -1, 3, -16, 7))
 
     def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
-        stack, pull_stack = one_by_one(self.profile, theta[: self.inputs], pairs)
+        stack, slopes = one_by_one(self.profile, theta[: self.inputs], pairs)
         b = expit(theta[self.inputs :])
         factors = per_input(b, stack) * stack
         factors += per_input(1 - b, stack)
         K = factors.prod(axis=0)
+        others = cache(lambda: K / factors)
+        lengths = input_by_input(lambda: slopes(b) * others(), pairs)
 
+        # By logit bᵢ, K changes by (1 − bᵢ)·bᵢ(kᵢ − 1)·others, which is (1 − bᵢ)(K − others).
         def pullback(W: Array, points: bool) -> Pulled:
-            weighted = W * K
-            by_factor = weighted / factors
-            by_length, by_point = pull_stack(b, by_factor, points)
-            # bᵢ(kᵢ − 1) = factorᵢ − 1, and by_factor × factor is the same for every input.
-            by_logit = (1 - b) * (weighted.sum() - by_factor.reshape(len(b), -1).sum(axis=1))
-            return np.concatenate([by_length, by_logit]), by_point
+            by_length, by_point = lengths(W, points)
+            return np.concatenate([by_length, (1 - b) * (np.vdot(K, W) - contract(others(), W))]), by_point
 
-        return K, pullback
+        def push(factor: Array | float, probe: Probe) -> Pushed:
+            by_length, by_move = lengths.push(factor, probe)
+            return np.concatenate([by_length, (1 - b)[:, None] * probe.times(factor * (K - others()))]), by_move
+
+        return K, TwoWay(pullback, push)
 
 
 class Additive:
@@ -202,21 +231,28 @@ class Additive:
 
     def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
         log_lengths, log_odds, joint_theta = theta.reshape(3, self.inputs)
-        stack, pull_stack = one_by_one(self.profile, log_lengths, pairs)
+        stack, slopes = one_by_one(self.profile, log_lengths, pairs)
         joint, pull_joint = self.joint(joint_theta, pairs)
         odds = np.exp(log_odds)
         joint_share = 1 / (1 + odds.sum())
         shares = odds * joint_share
         K = (shares @ stack.reshape(self.inputs, -1)).reshape(joint.shape) + joint_share * joint
+        lengths = input_by_input(lambda: slopes(shares), pairs)
 
         def pullback(W: Array, points: bool) -> Pulled:
-            by_length, by_point = pull_stack(shares, W, points)
+            by_length, by_point = lengths(W, points)
             by_joint, by_joint_point = pull_joint(W, points)
             by_odds = shares * (contract(stack, W) - np.vdot(K, W))
             by_theta = np.concatenate([by_length, by_odds, joint_share * by_joint])
             return by_theta, by_point + joint_share * by_joint_point
 
-        return K, pullback
+        def push(factor: Array | float, probe: Probe) -> Pushed:
+            by_length, by_move = lengths.push(factor, probe)
+            by_joint, by_joint_move = pull_joint.push(joint_share * factor, probe)
+            by_odds = shares[:, None] * probe.times(factor * (stack - K))
+            return np.concatenate([by_length, by_odds, by_joint]), by_move + by_joint_move
+
+        return K, TwoWay(pullback, push)
 
 
 STRUCTURES: dict[str, Callable[[Profile, int, tuple[float, float]], Kernel]] = {

@@ -10,10 +10,11 @@ from sondage.gp.calibrated import Calibrated
 from sondage.gp.cliques import grouped_estimate
 from sondage.gp.draws import Draws, sampled
 from sondage.gp.exact import ExactGP
-from sondage.gp.fitting import Estimate, estimate
+from sondage.gp.fitting import Estimate, cold_estimate, estimate
 from sondage.gp.layered import LayeredEstimate, layered_estimate, sampled_layers
 from sondage.gp.member import Data, Member
 from sondage.gp.process import Hyperparameters
+from sondage.gp.ridge_search import ridged_estimate
 from sondage.gp.spec import GP
 
 
@@ -38,7 +39,9 @@ def fitted(spec: GP, data: Data, known: Hyperparameters | None = None) -> Fitted
         return layered_estimate(spec, data, known)
     if spec.structure == "groups":
         return grouped_estimate(spec, data)
-    return estimate(spec, data, known)
+    if known:
+        return estimate(spec, data, known)
+    return ridged_estimate(spec, data) if spec.ridges else cold_estimate(spec, data)
 
 
 def draws_of(found: Fitted, data: Data, mcmc: bool, count: int, rng: np.random.Generator) -> Draws | None:

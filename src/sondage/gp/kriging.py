@@ -1,6 +1,7 @@
 """The algebra of universal kriging, for any covariance: the density of the results, and what they say elsewhere."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import log, pi
 
 import numpy as np
@@ -64,7 +65,7 @@ class Kriging:
         inverse, explained = solve_triangular(upper, np.eye(len(upper))), basis.T @ whitened
         return Kriging(whitener, basis, inverse, inverse @ explained, whitened - basis @ explained)
 
-    @property
+    @cached_property
     def alpha(self) -> Array:
         return self.residual @ self.whitener
 

@@ -9,13 +9,14 @@ Q is the weighted sum of squared residuals, and ν is n less the number of terms
 ν = n and no FᵀC⁻¹F. Scaling the Jacobian by ν/n keeps a learnt warp from gaining by shrinking z.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import exp, log
 
 import numpy as np
 
 from sondage.arrays import Array
-from sondage.gp.curved_warps import within
+from sondage.gp.curved_warps import Bends, within
 from sondage.gp.input_warps import Frame
 from sondage.gp.kernels import diagonal, is_uneven
 from sondage.gp.linalg import cholesky
@@ -24,6 +25,7 @@ from sondage.gp.noise_fields import NoiseField
 from sondage.gp.output_warps import OUTPUT_WARPS, Fixed, spread
 from sondage.gp.pairs import Triangle, Within
 from sondage.gp.priors import Prior, slices
+from sondage.gp.pushes import ALONE, Probe, TwoWay, average_information
 from sondage.gp.replicates import Sites
 from sondage.gp.spec import GP
 from sondage.gp.trends import Trend
@@ -59,9 +61,10 @@ class Form:
             z = self.output_warp.link(self.output_warp.prior.centre).latent(data.y)
             typical = 2 * log(spread(z))
             noise = Prior.of(int(data.noise.any()), typical, 5, typical - 20, typical + 20)
+        structure = f"{spec.ridges} ridges" if spec.ridges else spec.structure
         # Hyperparameters carry over between members whose parts have the same name.
         priors = {
-            f"structure {spec.structure}" + f" of {spec.formula.shape}" * (not spec.is_plain): self.kernel.prior,
+            f"structure {structure}" + f" of {spec.formula.shape}" * (not spec.is_plain): self.kernel.prior,
             f"input warp {spec.input_warp}" + f" in {spec.layers} layers" * (spec.layers > 1): self.input_warp.prior,
             f"output warp {spec.output_warp}": self.output_warp.prior,
             noise_name: noise,
@@ -71,6 +74,30 @@ class Form:
 
     def split(self, theta: Array) -> list[Array]:
         return [theta[part] for part in self.parts.values()]
+
+    def by_output_and_noise(
+        self,
+        theta: Array,
+        data: Data,
+        by_z: Array,
+        by_log_nugget: Array,
+        nugget: Array,
+        misfit: float,
+        freedom: float,
+        basis: Array | None = None,
+    ) -> Array:
+        """The gradient by those parts of θ, from that by each row's latent value and log nugget. `misfit` is Q/σ²."""
+        _, _, output_theta, noise_theta = self.split(theta)
+        if data.noise is not None or basis is not None:
+            by_log_nugget = by_log_nugget * (1 - SMALLEST_NUGGET / nugget)
+        by_noise, by_log_slope = np.full(len(noise_theta), by_log_nugget.sum()), np.full(len(data), freedom / len(data))
+        if basis is not None:
+            by_noise[:-1] = by_log_nugget @ basis
+        if data.noise is not None and len(noise_theta):
+            by_noise = 0.5 * (freedom - misfit) - by_noise
+            by_log_slope -= 2 * by_log_nugget
+        z_by_theta, slope_by_theta = self.output_warp.derivatives(output_theta, data.y)
+        return np.concatenate([z_by_theta @ by_z + slope_by_theta @ by_log_slope, by_noise])
 
 
 def varying_nuggets(basis: Array, noise_theta: Array) -> Array:
@@ -89,6 +116,7 @@ class Evaluation:
     value: float  # minus the log likelihood
     gradient: Array
     variance: float  # σ²
+    information: Callable[[], Array] | None = None  # gives an estimate of the value's curvature
 
 
 class Likelihood:
@@ -107,7 +135,8 @@ class Likelihood:
         kernel_theta, input_theta, output_theta, noise_theta = form.split(theta)
         warped = len(input_theta) > 0
         U, pull_warp = form.input_warp(input_theta, self.unwarped.X)
-        K, pull_kernel = form.kernel(kernel_theta, Within(U, triangle, data.categorical) if warped else self.unwarped)
+        pairs = Within(U, triangle, data.categorical) if warped else self.unwarped
+        K, pull_kernel = form.kernel(kernel_theta, pairs)
         own, pull_own = diagonal(form.kernel, kernel_theta, U, data.categorical)
         link = form.output_warp.link(output_theta)
         z = link.latent(data.y)
@@ -117,26 +146,35 @@ class Likelihood:
 
         variance_is_free = data.noise is not None and len(noise_theta) > 0
         given = exp(noise_theta[0]) if variance_is_free else None
-        found = self.sites.density(factor, self.terms, z, nugget, self.restricted, given)
-        W, variance, jacobian_share = found.W, found.variance, freedom / len(data)
-        value = found.value + jacobian_share * log_slope.sum()
+        found = self.sites.density(factor.copy("F"), self.terms, z, nugget, self.restricted, given)
+        W, variance = found.W, found.variance
+        value = float(found.value + freedom / len(data) * log_slope.sum())
 
         by_kernel, by_point = pull_kernel(triangle.pack(W), warped)
         if is_uneven(form.kernel):
             by_own, by_own_point = pull_own(0.5 * W.diagonal(), warped)
             by_kernel, by_point = by_kernel + by_own, by_point + by_own_point
         by_input = pull_warp(by_point)[0] if warped else input_theta
-        by_log_nugget = found.by_log_nugget
-        if data.noise is not None or basis is not None:
-            by_log_nugget = by_log_nugget * (1 - SMALLEST_NUGGET / nugget)
-        by_noise = np.full(len(noise_theta), by_log_nugget.sum())
-        by_log_slope = np.full(len(data), jacobian_share)
-        if basis is not None:
-            by_noise[:-1] = by_log_nugget @ basis
-        if variance_is_free:
-            by_noise = 0.5 * (freedom - found.residual / variance) - by_noise
-            by_log_slope -= 2 * by_log_nugget
-        z_by_theta, slope_by_theta = form.output_warp.derivatives(output_theta, data.y)
-        by_output = z_by_theta @ (found.alpha / variance) + slope_by_theta @ by_log_slope
-        gradient = np.concatenate([by_kernel, by_input, by_output, by_noise])
-        return Evaluation(float(value), gradient, float(variance))
+        by_z, misfit = found.alpha / variance, found.residual / variance
+        by_rest = form.by_output_and_noise(theta, data, by_z, found.by_log_nugget, nugget, misfit, freedom, basis)
+        gradient = np.concatenate([by_kernel, by_input, by_rest])
+        if not isinstance(pull_kernel, TwoWay) or (warped and not isinstance(pull_warp, Bends)):
+            return Evaluation(value, gradient, float(variance))
+
+        def information() -> Array:
+            numeric = ~data.categorical
+            moves = np.zeros((len(input_theta) // max(numeric.sum(), 1), *U.shape[::-1]))
+            if warped and isinstance(pull_warp, Bends):
+                moves[:, numeric] = pull_warp.moves().mT
+            by_kernel, by_move = pull_kernel.push(ALONE, Probe(pairs, self.sites.sums(found.alpha), moves))
+            by_noise = (nugget * found.alpha)[None]
+            if variance_is_free:
+                by_noise = z - by_noise
+            elif basis is not None:
+                by_noise = np.vstack([basis.T * by_noise, by_noise])
+            by_site = np.concatenate([self.terms.T, by_kernel, by_move[:, numeric].reshape(-1, len(U))])
+            by_row = [-2 * form.output_warp.derivatives(output_theta, data.y)[0], by_noise[: len(noise_theta)], z[None]]
+            whitened = self.sites.whitened(factor, by_site, np.concatenate(by_row), nugget)
+            return average_information(whitened, self.terms.shape[1], not variance_is_free) / variance
+
+        return Evaluation(value, gradient, float(variance), information)

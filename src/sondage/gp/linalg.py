@@ -74,3 +74,8 @@ def suitable_threads(rows: int) -> Iterator[None]:
             yield
     finally:
         _limiting.release()
+
+
+def spare_cores() -> int:
+    """As many as BLAS may use, which the user can limit, and which is one while a study has runs under way."""
+    return min((library["num_threads"] for library in _controller().select(user_api="blas").info()), default=1)

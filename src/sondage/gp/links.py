@@ -40,6 +40,11 @@ class Link(Protocol):
         """log E[(y − level)₊] for side 1, and log E[(level − y)₊] for side −1."""
 
 
+def latent_noise(link: Link, sd: Array | float, z: Array) -> Array:
+    """The latent variance, near z, of a noise whose sd is in the output's units."""
+    return np.asarray((sd * np.exp(-link.log_slope(z).clip(-200))) ** 2)
+
+
 @dataclass(frozen=True)
 class Affine:
     """y = centre + scale·z."""

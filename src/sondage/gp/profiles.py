@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, sqrt
 
 import numpy as np
 from scipy.special import gamma, kv
@@ -34,9 +34,13 @@ class Matern:
     q: Callable[[Array], Array]
 
     def __call__(self, s: Array) -> Profiled:
-        r = np.sqrt(2 * self.nu * s)
-        decay = np.exp(-r)
-        return self.p(r) * decay, lambda: self.q(r) * decay * -self.nu
+        r = np.sqrt(s)
+        r *= sqrt(2 * self.nu)
+        decay = np.negative(r)
+        np.exp(decay, out=decay)
+        k = self.p(r)
+        k *= decay
+        return k, lambda: self.q(r) * decay * -self.nu
 
 
 def quadratic(r: Array) -> Array:

@@ -13,10 +13,11 @@ import numpy as np
 from scipy.special import expit
 
 from sondage.arrays import Array, Mask
-from sondage.gp.kernels import NOT_ASKED, Joint, Pullback, Pulled, Uneven, all_but_one
-from sondage.gp.pairs import Pairs
+from sondage.gp.kernels import Joint, Uneven, all_but_one
+from sondage.gp.pairs import NOT_ASKED, Pairs
 from sondage.gp.priors import Prior, slices
 from sondage.gp.profiles import Profile
+from sondage.gp.pushes import Pullback, Pulled
 
 MOST_CROSSED_INPUTS = 4
 SPREADS = np.array([0.7, 0.7, 0.7, 0.3, 0.2])  # of the boundary's weights, by degree

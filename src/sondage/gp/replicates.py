@@ -61,6 +61,18 @@ class Sites:
             return z
         return np.asarray(np.bincount(self.labels, z * (self.nuggets(nugget)[self.labels] / nugget)), float)
 
+    def sums(self, by_row: Array) -> Array:
+        return by_row if len(self) == len(by_row) else np.asarray(np.bincount(self.labels, by_row), float)
+
+    def whitened(self, factor: Array, by_site: Array, by_row: Array, nugget: Array) -> Array:
+        """A column for each vector given, whose inner products are those under C⁻¹. `factor` is by site."""
+        means = by_row if len(self) == len(nugget) else np.array([self.means(each, nugget) for each in by_row])
+        columns: Array = blas.dtrsm(1.0, factor, np.concatenate([by_site, means]).T, lower=True, overwrite_b=True)
+        if len(self) == len(nugget):
+            return columns
+        scatter = (by_row - means[:, self.labels]) / np.sqrt(nugget)
+        return np.vstack([columns, np.pad(scatter, ((len(by_site), 0), (0, 0))).T])
+
     def density(
         self, factor: Array, terms: Array, z: Array, nugget: Array, restricted: bool, variance: float | None
     ) -> RowDensity:

@@ -1,7 +1,8 @@
 """`sd.GP`: the description of one exact member, before it has seen data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from functools import cached_property, partial
 from math import inf, nan
 from typing import Any
 
@@ -10,10 +11,11 @@ from sondage.errors import InputError
 from sondage.gp.approximations import APPROXIMATIONS
 from sondage.gp.formulas import Formula, Term, built, parsed, terms
 from sondage.gp.hidden_layers import Chain, GaussianLayer
-from sondage.gp.input_warps import INPUT_WARPS, InputWarp
+from sondage.gp.input_warps import INPUT_WARPS, InputWarp, Power
 from sondage.gp.kernels import STRUCTURES, Kernel
 from sondage.gp.output_warps import OUTPUT_WARPS
 from sondage.gp.regimes import Front, Regimes
+from sondage.gp.ridges import with_ridges
 from sondage.gp.trends import DEGREES
 from sondage.names import match
 
@@ -23,12 +25,12 @@ EVERY_STRUCTURE: dict[str, Callable[..., Kernel]] = STRUCTURES | {
     "front": Front,
     "groups": STRUCTURES["joint"],
 }
-MOST_LAYERS = 3
+MOST_LAYERS, MOST_RIDGES = 3, 10
 OPTIONS = {
     "trend": list(DEGREES),
     "structure": list(EVERY_STRUCTURE),
     "output_warp": list(OUTPUT_WARPS),
-    "input_warp": list(INPUT_WARPS),
+    "input_warp": [*INPUT_WARPS, "power"],
     "likelihood": ["restricted", "plain"],
     "noise_prior": ["exact", "noisy", "slight"],
     "noise_model": ["constant", "varying"],
@@ -36,6 +38,7 @@ OPTIONS = {
     "coupling": ["linear", "varying", "nonlinear", "none"],
     "scheme": ["coupled", "recursive"],
 }
+Origins = tuple[float | None, ...] | None
 
 
 def pair(given: Any) -> tuple[float, float]:
@@ -56,6 +59,7 @@ class GP:
     few runs to stand on falls back to the next lower one. `noise_prior` says where the search for a learnt
     noise leans when the runs cannot tell. `points` is the size of an `approximation`. With several fidelities,
     `coupling` says how a level leans on the one below, and `scheme` whether its runs inform that one too.
+    `ridges` is a number of learnt directions. `origins` are for `input_warp="power"`, and `fit` fills them in.
     """
 
     kernel: str = "matern52"
@@ -74,6 +78,8 @@ class GP:
     layers: int = 1
     noise_model: str = "constant"
     output_bounds: tuple[float, float] | None = None
+    ridges: int = 0
+    origins: Origins = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for option, known in OPTIONS.items():
@@ -91,6 +97,16 @@ class GP:
 
         if type(self.layers) is not int or not 1 <= self.layers <= MOST_LAYERS:
             raise InputError(f"layers is {self.layers!r}. Give 1, or 2 or 3 for a deep GP.")
+        if type(self.ridges) is not int or not 0 <= self.ridges <= MOST_RIDGES:
+            raise InputError(f"ridges is {self.ridges!r}. Give a whole number from 0 to {MOST_RIDGES}.")
+        if self.ridges and not (
+            self.is_plain and self.structure == "joint" and self.layers == 1 and self.input_warp != "manifold"
+        ):
+            raise InputError(
+                "ridges go with one radial kernel, such as 'matern52', and no other structure or hidden layer."
+            )
+        if self.origins is not None:
+            object.__setattr__(self, "origins", tuple(self.origins))
         if self.output_bounds is not None:
             low, high = pair(self.output_bounds)
             if not -inf < low < high < inf:
@@ -113,7 +129,7 @@ class GP:
         if self.approximation != "exact" and self.exact_only:
             raise InputError(f"{self.exact_only[0]} needs an exact member. Leave it out, or leave out approximation.")
 
-    @property
+    @cached_property
     def formula(self) -> Formula:
         return parsed(self.kernel)
 
@@ -122,6 +138,7 @@ class GP:
         """The choices made here that only an exact member of one fidelity can honour."""
         made = {
             f"layers={self.layers}": self.layers > 1,
+            f"ridges={self.ridges}": self.ridges > 0,
             "input_warp='manifold'": self.input_warp == "manifold",
             "noise_model='varying'": self.noise_model == "varying",
             f"structure={self.structure!r}": self.structure not in STRUCTURES,
@@ -142,7 +159,9 @@ class GP:
         return any(term.name == "periodic" and term.value for term in terms(self.formula))
 
     def kernel_and_warp(self, categorical: Mask) -> tuple[Kernel, InputWarp]:
-        structure, warp = EVERY_STRUCTURE[self.structure], INPUT_WARPS[self.input_warp](categorical)
+        structure = partial(with_ridges, count=self.ridges) if self.ridges else EVERY_STRUCTURE[self.structure]
+        origins = self.origins or [None] * len(categorical)
+        warp = Power(categorical, origins) if self.input_warp == "power" else INPUT_WARPS[self.input_warp](categorical)
         kernel = built(
             self.formula, categorical, lambda profile, inputs: structure(profile, inputs, self.length_bounds)
         )
@@ -151,16 +170,19 @@ class GP:
     @property
     def label(self) -> str:
         """The given name, or the kernel followed by whatever differs from the defaults."""
-        changed = [(f.name, getattr(self, f.name)) for f in fields(self)[1:] if getattr(self, f.name) != f.default]
+        changed = [
+            (f.name, getattr(self, f.name)) for f in fields(self)[1:] if f.repr and getattr(self, f.name) != f.default
+        ]
         words = {
             "trend": "{} trend",
             "likelihood": "{} likelihood",
             "points": "{} points",
             "layers": "{} layers",
+            "ridges": "{} ridges" if self.ridges > 1 else "1 ridge",
             "noise_prior": "{} noise" if self.noise_prior == "slight" else "{}",
             "noise_model": "{} noise",
             "output_bounds": "{0[0]:g} to {0[1]:g}",
-            "input_warp": "{} inputs" if self.input_warp in OUTPUT_WARPS else "{}",
+            "input_warp": "{} inputs" if self.input_warp in (*OUTPUT_WARPS, "power") else "{}",
             "coupling": "coupling {}",
             "length_bounds": "lengths {0[0]:g} to {0[1]:g}",
         }

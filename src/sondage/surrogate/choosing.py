@@ -17,11 +17,13 @@ from sondage.gp.kinds import Fitted, draws_of
 from sondage.gp.member import Data, Member
 from sondage.gp.output_warps import keeps_one_sign
 from sondage.gp.replicates import site_count
-from sondage.gp.spec import GP
+from sondage.gp.spec import GP, Origins
 from sondage.names import match
 from sondage.space import Space
 from sondage.space.columns import numbers, split
 from sondage.surrogate import large, selection, specialists, weights
+from sondage.surrogate.memory import Memory, memory_of
+from sondage.surrogate.neighbours import ranked
 from sondage.surrogate.pool import SMALLEST_WEIGHT, Pool
 from sondage.surrogate.results import Results
 
@@ -31,8 +33,6 @@ PROBES = 128
 DRAWS, FEWEST_DRAWS, MOST_SAMPLED = 16, 4, 3
 HEDGE, STRONG_EVIDENCE, FEW_SITES = 0.2, 7.0, 10
 Weights = str | Sequence[float]
-# What one fit hands to the next in a study, as plain JSON values.
-Memory = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Recipe:
     specs: list[GP] | None  # None for the default members
     rule: str | dict[str, float]
     hyperparameters: str
+    phase: float = 0.0  # of the full searches in a study, as a share of the time between them
 
     @staticmethod
     def of(
@@ -76,10 +77,10 @@ def chosen_pool(
         pool, memory = large.large_pool(data, memory, recipe.rule)
         return with_groups(pool, large.specs_of(memory), space), memory
     else:
-        estimates, searched = selection.default_pool(data, memory)
+        estimates, searched = selection.default_pool(data, memory, origins_of(space), recipe.phase)
         pool = weights.pruned(weighed(estimates, recipe.rule, results, probes), MOST_SAMPLED if mcmc else None)
-        remembered = selection.ranked(estimates)[:3] + [e for e in estimates if e.spec.label in pool.groups]
-        memory = selection.memory_of(remembered, searched)
+        remembered = ranked(estimates)[:3] + [e for e in estimates if e.spec.label in pool.groups]
+        memory = memory_of(remembered, searched)
     by_name = {each.spec.label: each for each in estimates}
     return with_groups(with_draws(pool, by_name, recipe, rng), [each.spec for each in estimates], space), memory
 
@@ -182,6 +183,16 @@ def named(specs: GP | Sequence[GP]) -> list[GP]:
     ]
 
 
+def origins_of(space: Space) -> Origins:
+    """For each input that is positive and evenly scaled, how far below its range its zero lies, in ranges."""
+    origins: list[float | None] = []
+    for kind in space.inputs.values():
+        low, high = kind.slope(np.array([0.1, 0.9]))
+        origin = float(kind.decode(np.array([0.5]))[0] * low - 0.5) if low and np.isclose(low, high, atol=0) else -1
+        origins.append(round(max(origin, 0.0), 6) if origin > -0.01 else None)
+    return tuple(origins)
+
+
 def resolved(spec: GP, space: Space) -> GP:
     """The member as `gp` takes it: with its kernel's inputs by position, and periods as shares of their ranges."""
 
@@ -205,6 +216,7 @@ def resolved(spec: GP, space: Space) -> GP:
                 return Operation("*", tuple(each))
         return replace(term, inputs=tuple(f"#{i}" for i in columns))
 
+    spec = replace(spec, origins=origins_of(space)) if spec.input_warp == "power" else spec
     kernel = str(rewritten(spec.formula, placed))
     return spec if kernel == spec.kernel else replace(spec, kernel=kernel, name=spec.label)
 

@@ -20,6 +20,7 @@ from sondage.gp.output_warps import keeps_one_sign
 from sondage.gp.process import Hyperparameters
 from sondage.gp.spec import GP
 from sondage.surrogate import selection
+from sondage.surrogate.neighbours import choices, ranked
 
 ROWS_FOR_DEFAULT_SEARCH = 450
 TWO_SCALES = "squared_exponential + matern52"
@@ -70,7 +71,7 @@ def default_choice(data: Data) -> Estimate:
     """What the default search prefers on the leading rows, among the members that can be approximated."""
     report("Choosing a kernel", 0)
     head = data.take(slice(ROWS_FOR_DEFAULT_SEARCH))
-    for found in selection.ranked(selection.default_pool(head, None)[0]):
+    for found in ranked(selection.default_pool(head, None)[0]):
         if not found.spec.exact_only and (found.spec.output_warp != "log" or keeps_one_sign(data.y)):
             return found
     return estimate(GP(), head)
@@ -78,7 +79,7 @@ def default_choice(data: Data) -> Estimate:
 
 def finalists(data: Data, default: Estimate) -> list[Vecchia]:
     """The best member; and if it warps the output, the best that does not, which may yet have the smaller errors."""
-    candidates, options, inputs = Candidates(data), selection.choices(data), data.X.shape[1]
+    candidates, options, inputs = Candidates(data), choices(data), data.X.shape[1]
     plain = candidates.best
     for structure in ["product", "anova", "additive"] if 1 < inputs <= MOST_INPUTS_TO_VARY else []:
         known = candidates.inheritance() | {"structure product": plain.process.kernel_theta.tolist()}
@@ -86,7 +87,7 @@ def finalists(data: Data, default: Estimate) -> list[Vecchia]:
     if not candidates.change(kernel="squared_exponential") and candidates.change(kernel="matern32"):
         candidates.change(kernel="matern12")
     candidates.offer_two_scales(plain)
-    if inputs <= MOST_INPUTS_TO_VARY and "stretch" in options["input_warp"]:
+    if inputs <= MOST_INPUTS_TO_VARY and "power" in options["input_warp"]:
         candidates.change(input_warp="stretch")
     candidates.change(output_warp="log" if "log" in options["output_warp"] else "shifted_log")
     if (spec := approximated(default.spec, "vecchia")) not in candidates.tried:

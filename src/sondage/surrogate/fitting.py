@@ -11,8 +11,9 @@ from sondage.gp.linalg import suitable_threads
 from sondage.gp.spec import GP
 from sondage.space import Space
 from sondage.space.columns import split
-from sondage.surrogate.choosing import Memory, Recipe, Weights, chosen_pool, probes_in, resolved
+from sondage.surrogate.choosing import Recipe, Weights, chosen_pool, probes_in, resolved
 from sondage.surrogate.fidelities import Levels, levels_of
+from sondage.surrogate.memory import Memory
 from sondage.surrogate.model import Surrogate, generator
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.progress import showing_progress
@@ -100,7 +101,8 @@ def fit_rows(
             if pool is None:
                 pool, kept[key] = plain(results, recipe, known)
             else:
-                pool, kept[key] = upper_pool(pool, previous - depth, results, recipe, probes, plain, known or {})
+                turn = replace(recipe, phase=recipe.phase + 0.3 * len(kept))
+                pool, kept[key] = upper_pool(pool, previous - depth, results, turn, probes, plain, known or {})
             previous = depth
     assert pool
     blank = int((~np.isfinite(output_values(y, split(X, len(space))))).sum())

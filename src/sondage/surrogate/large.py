@@ -27,8 +27,9 @@ from sondage.gp.output_warps import keeps_one_sign, spread
 from sondage.gp.process import Process
 from sondage.gp.replicates import site_count
 from sondage.gp.spec import GP
-from sondage.surrogate import selection, weights
+from sondage.surrogate import weights
 from sondage.surrogate.dense_selection import approximated, default_choice, finalists
+from sondage.surrogate.memory import is_recent
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool, held_out_measurements
 
@@ -209,7 +210,7 @@ def large_pool(data: Data, memory: dict[str, Any] | None, rule: object = "auto")
         )
     last = (memory or {}).get("large")
     logarithmic = last and any(known["spec"]["output_warp"] == "log" for known in last["members"])
-    if last and selection.is_recent(last, data) and (keeps_one_sign(data.y) or not logarithmic):
+    if last and is_recent(last, data) and (keeps_one_sign(data.y) or not logarithmic):
         members, shares = [recalled(known, data) for known in last["members"]], np.array(last["weights"])
     else:
         members, shares = searched_afresh(data)

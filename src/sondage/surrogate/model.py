@@ -11,7 +11,7 @@ import numpy as np
 from sondage.arrays import Array, Indices, blocks
 from sondage.display import Tabled
 from sondage.errors import InputError
-from sondage.gp.linalg import suitable_threads
+from sondage.gp.linalg import ROWS_WORTH_THREADS, spare_cores, suitable_threads
 from sondage.limits import MAX_SAMPLE_POINTS, MAX_SAMPLE_VALUES
 from sondage.names import listing, match
 from sondage.space import Input, Space
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from sondage.surrogate.sensitivity import Sensitivity
 
 REFERENCE_POINTS_PER_BLOCK = 2048
+
+# Part of the work holds the interpreter's lock, so more threads than this gain nothing.
+PAIRS_WORTH_THREADS, MOST_THREADS = 2_000_000, 3
 
 
 def generator(seed: int, *streams: int) -> np.random.Generator:
@@ -97,8 +100,10 @@ class Surrogate(Tabled):
         if not isinstance(noise, bool | np.bool_):
             raise InputError(f"noise is {noise!r}. Give True to predict a measurement; its size comes from the fit.")
         columns = self.space.encode(X)
+        is_worth_sharing = self.rows < ROWS_WORTH_THREADS and len(columns) * self.rows > PAIRS_WORTH_THREADS
+        threads = min(spare_cores(), MOST_THREADS) if is_worth_sharing else 1
         with suitable_threads(self.rows):
-            law = self.pool.predict(columns, noise, self._depth(fidelity))
+            law = self.pool.predict(columns, noise, self._depth(fidelity), threads)
             return Prediction(**vars(law), outside=self.space.outside(columns))
 
     def gradient(self, X: Any) -> Array:

@@ -1,6 +1,7 @@
 """Weighted members on scaled columns. Everything here is written against the member contract alone."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -73,15 +74,24 @@ class Pool:
     def _mixture(self, means: Array, variances: Array, depth: int = 0) -> Mixture:
         return Mixture(self.weights, [source.link for source in self.sources(depth)], means, variances)
 
-    def predict(self, X: Array, noise: bool = False, depth: int = 0) -> Mixture:
+    def predict(self, X: Array, noise: bool = False, depth: int = 0, threads: int = 1) -> Mixture:
         means, variances = np.empty((2, len(self.members), len(X)))
-        sources = self.sources(depth)
-        for block in self._blocks(X):
-            for j, source in enumerate(sources):
+        sources, (*rest, last) = self.sources(depth), [*self._blocks(X)] or [slice(0)]
+
+        def fill(block: slice) -> None:
+            for j, source in enumerate(sources if len(X) else []):
                 view = source.at(X[block])
                 means[j, block], variances[j, block] = view.mean, view.variance
                 if noise:
                     variances[j, block] += source.noise(X[block], view.mean)
+
+        # The first use of a member solves for what the rest share.
+        fill(last)
+        if threads > 1:
+            with ThreadPoolExecutor(threads) as workers:
+                list(workers.map(fill, rest))
+        else:
+            list(map(fill, rest))
         return self._mixture(means, variances, depth)
 
     def held_out(self, count: int | None = None) -> Mixture:

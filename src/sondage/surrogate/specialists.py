@@ -52,7 +52,9 @@ def with_regimes(data: Data, found: list[Estimate], stationary: Estimate) -> lis
         return found
     # A learnt origin can gain much evidence from a plateau while predicting it badly, so it is no yardstick.
     sober, plain = [each for each in found if each.spec.output_warp != "shifted_log"], stationary.process
-    yardstick = max(each.log_evidence + (PROMISE if each.spec.output_warp == "none" else -PROMISE) for each in sober)
+    # The quick cut has no ridges, so it is not held to their mark.
+    unridged = [each for each in sober if not each.spec.ridges]
+    yardstick = max(e.log_evidence + (PROMISE if e.spec.output_warp == "none" else -PROMISE) for e in unridged)
     X, means = plain.frame(data.X[sites.first]), sites.means(data.y, np.ones(len(data)))
     if len(sites) < len(data):
         yardstick = estimate(GP(), Data(X, means, None, data.categorical)).log_evidence + PROMISE

@@ -18,11 +18,12 @@ from sondage.gp.member import Data, Member
 from sondage.gp.replicates import site_count
 from sondage.gp.spec import GP
 from sondage.surrogate import weights
-from sondage.surrogate.choosing import Memory, Recipe
+from sondage.surrogate.choosing import Recipe
 from sondage.surrogate.ladder import Ladder, footing_of
+from sondage.surrogate.memory import Memory, is_recent
+from sondage.surrogate.neighbours import ranked
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.results import Results
-from sondage.surrogate.selection import is_recent, ranked
 
 SEARCH_ROWS, REFINED_ROWS, MOST_LINKED_ROWS = 100, 400, 2000
 REFINED = 3
@@ -74,12 +75,12 @@ def as_link(spec: GP, is_large: bool) -> GP:
 
 
 def fitted_links(
-    specs: list[GP], footing: Footing, data: Data, memory: Memory, kept: int
+    specs: list[GP], footing: Footing, data: Data, memory: Memory, kept: int, phase: float
 ) -> tuple[list[Linked], Memory]:
     """Searches on the leading rows. If there are more, the best `kept` members go on to them."""
     known = {name: (np.array(theta), slope) for name, (theta, slope) in memory.get("members", {}).items()}
     searched, remembered = memory.get("searched", 0), [spec for spec in specs if spec.label in known]
-    if remembered and is_recent(memory, data):
+    if remembered and is_recent(memory, data, phase):
         found = [linked(spec, footing, data.take(slice(REFINED_ROWS)), known[spec.label]) for spec in remembered]
     else:
         searched, found = len(data), [linked(spec, footing, data.take(slice(SEARCH_ROWS))) for spec in specs]
@@ -124,7 +125,7 @@ class Level:
         }
         exact = [as_link(spec, is_large) for spec in specs.values()]
         known, count = self.memory.get("links", {}), len(exact) if own else REFINED
-        links, self.kept["links"] = fitted_links(exact, self.footing, data, known, count)
+        links, self.kept["links"] = fitted_links(exact, self.footing, data, known, count, self.recipe.phase)
         self.trust = 1.0 if own else self._trust(links)
         if is_large and not own:
             return [self._summed("linear, recursive", ranked(links)[0], None)]
@@ -144,7 +145,7 @@ class Level:
         best = ranked(links)[:REFINED]
         specs = dict.fromkeys(replace(member.relation.spec, coupling="none", name="") for member in best)
         blind, self.kept["blind"] = fitted_links(
-            [*specs], self.footing, best[0].data, self.memory.get("blind", {}), REFINED
+            [*specs], self.footing, best[0].data, self.memory.get("blind", {}), REFINED, self.recipe.phase
         )
         # Three or four runs can hardly tell, and a cheap model is usually a good one.
         chance = min(CHANCE_EVIDENCE, 2 * site_count(self.data) - 7)

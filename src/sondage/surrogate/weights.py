@@ -26,7 +26,7 @@ BAYES_REFITS_EVERY_ROW_UP_TO = 40
 def calibrated(member: Member, data: Data, sampled: bool = False) -> Member:
     """Allows for what a plug-in variance leaves out: doubt about the hyperparameters, and about the model."""
     unsampled = 1.0 if sampled else np.exp(2 * member.flexibility)
-    return Calibrated.around(member, data, float(1.2 * (1 + 10 / max(len(data), 10)) * unsampled))
+    return Calibrated.around(member, data, float((1 + 10 / max(len(data), 10)) * unsampled))
 
 
 def by_evidence(members: Sequence[Member]) -> Array:
@@ -69,9 +69,9 @@ def robust(members: Sequence[Member], data: Data, probes: Array) -> Array:
     errors = held_out_errors(members, data) * np.exp(FLATTERY * np.array([member.flexibility for member in members]))
     wildness = wildness_of(members, data, probes)
     evidence = np.array([member.log_evidence for member in members])
-    disfavour = np.exp(np.minimum((evidence.max() - evidence) / EVIDENCE_TEMPERATURE, 2))
+    disfavour = np.exp(np.minimum((evidence.max() - evidence) / EVIDENCE_TEMPERATURE, 3))
     stacked = stack(errors, (0.2 * (errors**2).mean(axis=0) + 0.5 * wildness) * disfavour)
-    return np.asarray(stacked + 2 * softmax(evidence / 1.5) / (1 + (wildness / WILD) ** 2))
+    return np.asarray(stacked + 2 * softmax(evidence / 2.5) / (1 + (wildness / WILD) ** 2))
 
 
 def pruned(pool: Pool, most: int | None = None) -> Pool:

@@ -12,7 +12,7 @@ from sondage.gp.differences import differenced
 from sondage.gp.kriging import Kriging
 from sondage.gp.likelihood import SMALLEST_NUGGET
 from sondage.gp.linalg import cholesky, invert_factor
-from sondage.gp.links import Link
+from sondage.gp.links import Link, latent_noise
 from sondage.gp.member import Data, View
 from sondage.gp.process import Process
 from sondage.gp.spec import GP
@@ -79,7 +79,7 @@ class Approximate(ABC):
         if self.data.noise is None:
             return self.process.variance * self.process.learnt_nuggets(X)
         sd = self.typical_noise if given is None else given
-        return np.asarray((sd * np.exp(-self.link.log_slope(z).clip(-200))) ** 2 + self.rounding)
+        return latent_noise(self.link, sd, z) + self.rounding
 
     def gradients(self, X: Array) -> tuple[Array, Array]:
         return differenced(self.at, X, self.data.categorical)

@@ -17,7 +17,7 @@ from sondage.gp.fitting import (
     says_nothing,
     start,
 )
-from sondage.gp.likelihood import SMALLEST_NUGGET, Evaluation, Form
+from sondage.gp.likelihood import Evaluation, Form
 from sondage.gp.member import Data
 from sondage.gp.priors import Prior
 from sondage.gp.process import Hyperparameters, Process
@@ -81,16 +81,12 @@ class Search:
         self, theta: Array, data: Data, value: float, slopes: Slopes, residual: float, variance: float, freedom: float
     ) -> Evaluation:
         """From the density of the warped results to that of the results, as in `Likelihood`."""
-        form, process, share = self.form, self.process(theta), freedom / len(data)
-        by_noise, by_log_slope = np.full(len(process.noise_theta), slopes.log_nugget.sum()), np.full(len(data), share)
-        if self.given_variance(theta):
-            by_log_nugget = slopes.log_nugget * (1 - SMALLEST_NUGGET / process.nuggets(data))
-            by_noise[0] = 0.5 * (freedom - residual / variance) - by_log_nugget.sum()
-            by_log_slope -= 2 * by_log_nugget
-        z_by_theta, slope_by_theta = form.output_warp.derivatives(form.split(theta)[OUTPUT_WARP], data.y)
-        by_output = z_by_theta @ slopes.z + slope_by_theta @ by_log_slope
-        gradient = np.concatenate([slopes.kernel, slopes.input_warp, by_output, by_noise])
-        return Evaluation(value + share * log_jacobian(process, data), gradient, variance)
+        process = self.process(theta)
+        by_rest = self.form.by_output_and_noise(
+            theta, data, slopes.z, slopes.log_nugget, process.nuggets(data), residual / variance, freedom
+        )
+        gradient = np.concatenate([slopes.kernel, slopes.input_warp, by_rest])
+        return Evaluation(value + freedom / len(data) * log_jacobian(process, data), gradient, variance)
 
     def differenced(self, density: Callable[[Array], tuple[float, float]], step: float) -> Objective:
         """For a likelihood of few hyperparameters that gives only its value and σ²."""

@@ -19,7 +19,7 @@ from sondage.gp.input_warps import Frame
 from sondage.gp.kernels import LENGTH_SPREAD, diagonal
 from sondage.gp.levels.scales import Scales, share_one_sign
 from sondage.gp.likelihood import NUGGET_PRIORS, SMALLEST_NUGGET
-from sondage.gp.links import Affine
+from sondage.gp.links import Affine, latent_noise
 from sondage.gp.member import Data, View
 from sondage.gp.pairs import Between
 from sondage.gp.priors import Prior, slices
@@ -151,7 +151,7 @@ class Relation:
         """The latent variance of measurements near z: learnt, or from their `sd` in the output's units."""
         if sd is None:
             return np.full(len(z), np.exp(theta[-1]))
-        return np.asarray((sd * np.exp(-self.scales.link.log_slope(z).clip(-200))) ** 2)
+        return latent_noise(self.scales.link, sd, z)
 
     def state(self) -> dict[str, Any]:
         frame = [self.frame.low.tolist(), self.frame.span.tolist()]

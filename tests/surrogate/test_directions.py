@@ -1,0 +1,109 @@
+"""Ridges and powers of inputs: what they find, and that the default pool keeps them only where they are real."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import boxcox, qmc
+
+import sondage as sd
+from sondage.gp.input_warps import Power
+from sondage.gp.member import Data
+from sondage.space import Space
+from sondage.surrogate.choosing import origins_of
+from sondage.surrogate.memory import is_recent
+from tests.gp.textbook import differences
+
+
+def drag(X):
+    """Of a sphere: a power law times a function of the Reynolds number."""
+    density, speed, size, viscosity = X.T
+    reynolds = density * speed * size / viscosity
+    return density * speed**2 * size**2 * (24 / reynolds + 6 / (1 + np.sqrt(reynolds)) + 0.4)
+
+
+def points(count, seed=0):
+    return qmc.scale(qmc.LatinHypercube(4, seed=seed).random(count), [1, 2, 1, 0.2], [4, 10, 5, 2])
+
+
+def error(model, response, X):
+    return np.sqrt(np.mean((model.predict(X).mean - response(X)) ** 2)) / response(X).std()
+
+
+def test_the_default_pool_finds_a_dimensionless_group():
+    X, test = points(40), points(500, 1)
+    model, without = sd.fit(X, drag(X)), sd.fit(X, drag(X), pool=sd.GP(output_warp="log", input_warp="log"))
+    assert "ridge" in max(model.weights, key=model.weights.get)
+    assert error(model, drag, test) < 0.2 * error(without, drag, test)
+
+
+def test_one_ridge_finds_the_direction_of_a_wave():
+    X, direction = np.random.default_rng(0).random((50, 5)), np.array([2, -1, 3, 0, 1.5])
+    model = sd.fit(X, np.sin(X @ direction), pool=sd.GP(ridges=1), inputs={f"x{i}": (0, 1) for i in range(5)})
+    found = model.pool.members[0].plain.process.kernel_theta[5:10]
+    np.testing.assert_allclose(found * direction[2] / found[2], direction, atol=0.01)
+
+
+def test_ridges_that_only_follow_noise_get_no_weight_and_intervals_hold():
+    rng = np.random.default_rng(0)
+    X, test = rng.random((60, 6)), rng.random((500, 6))
+    model = sd.fit(X, np.sin(4 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.2 * rng.standard_normal(60))
+    low, high = model.predict(test).interval(0.95)
+    truth = np.sin(4 * test[:, 0]) + test[:, 1] * test[:, 2]
+    assert sum(weight for name, weight in model.weights.items() if "ridge" in name) < 0.2
+    assert np.mean((low < truth) & (truth < high)) > 0.85
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.floats(0.05, 20), st.floats(-2, 3))
+def test_the_power_warp_is_that_of_box_and_cox_and_goes_straight_on(origin, power):
+    warp, X = Power(np.array([False]), [origin]), np.linspace(-0.5, 1.5, 9)[:, None]
+    theta = (power - 1) * warp.spans
+    U, pull = warp(theta, X)
+    inside, expected = U[2:7, 0], boxcox(X[2:7, 0] + origin, power)
+    np.testing.assert_allclose(
+        (inside - inside[0]) / np.ptp(inside), (expected - expected[0]) / np.ptp(expected), atol=1e-8
+    )
+    np.testing.assert_allclose([np.diff(U[:3, 0], 2), np.diff(U[6:, 0], 2)], 0, atol=1e-8)
+    by_theta, by_point = pull(np.ones_like(X))
+    np.testing.assert_allclose(by_theta, differences(lambda at: warp(at, X)[0].sum(), theta), rtol=1e-5, atol=1e-7)
+    np.testing.assert_allclose(by_point, (warp(theta, X + 1e-7)[0] - U) / 1e-7, rtol=1e-4, atol=1e-6)
+
+
+def test_only_positive_inputs_on_an_even_scale_have_an_origin():
+    inputs = {"a": (2, 6), "b": (-1, 1), "c": sd.Real(1, 100, log=True), "d": sd.Choice("x", "y"), "e": (0, 3)}
+    assert origins_of(Space(inputs)) == (0.5, None, None, None, 0.0)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"ridges": -1}, "whole number"),
+        ({"ridges": 1.5}, "whole number"),
+        ({"ridges": 1, "structure": "anova"}, "one radial kernel"),
+        ({"ridges": 1, "kernel": "linear"}, "one radial kernel"),
+        ({"ridges": 1, "approximation": "vecchia"}, "exact member"),
+    ],
+)
+def test_ridges_are_refused_where_they_mean_nothing(options, cause):
+    with pytest.raises(sd.InputError, match=cause):
+        sd.GP(**options)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 6])
+def test_more_ridges_than_inputs_or_runs_still_give_a_model(rows):
+    X = np.random.default_rng(0).random((rows, 2))
+    assert np.isfinite(sd.fit(X, X.sum(axis=1) ** 2, pool=sd.GP(ridges=3)).predict(X + 0.1).std).all()
+
+
+def test_outputs_take_turns_at_their_full_searches():
+    def searches(phase):
+        due = [100]
+        for rows in range(101, 400):
+            if not is_recent({"searched": due[-1]}, Data(np.empty((rows, 0)), np.zeros(rows), None, []), phase):
+                due.append(rows)
+        return due[1:]
+
+    first, second, third = (searches(k / 3) for k in range(3))
+    assert len({*first, *second, *third}) == len(first + second + third)
+    np.testing.assert_allclose(np.divide(first[1:], first[:-1]), 1.12, atol=0.01)
