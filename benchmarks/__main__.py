@@ -15,6 +15,7 @@ PARTS = {
     "fresh": "fresh.tuning",
     "held-out": "fresh.held_out",
     "tables": "accuracy.tables",
+    "rates": "rates.main",
     "speed": "speed.main",
     "reliability": "reliability.main",
     "level-sets": "level_sets.main",

@@ -3,9 +3,12 @@
 import subprocess
 import sys
 import time
+from collections import Counter
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.stats import qmc
 
 import sondage as sd
@@ -75,9 +78,24 @@ def predictions():
         yield row(f"predict 100,000 points from 300 runs: {label}", "scikit-learn", seconds, peer_seconds)
 
 
-def own_step(function, goal, runs, steps=20):
+def factorisations():
+    """How much of a fit is LAPACK's: the same factorisations and inversions, by themselves."""
+    function = SUITE["borehole"]
+    for label, runs in product(["one radial GP", "the pool"], [80, 300, 1000]):
+        X, y = design(function, runs, 0)
+        seconds = timed(lambda label=label, X=X, y=y: fit(label, X, y))[1]
+        with patch.object(lapack, "dpotrf", wraps=lapack.dpotrf) as calls:
+            fit(label, X, y)
+        sizes, alone = Counter(len(call.args[0]) for call in calls.call_args_list), 0.0
+        for size, count in sizes.items():
+            K = np.asfortranarray(np.eye(size) + 0.5)
+            alone += count * timed(lambda K=K: lapack.dpotri(lapack.dpotrf(K, lower=True)[0], lower=True), 0.05)[1]
+        yield f"| {label} | {runs} | {seconds:.3g} | {sizes.total()} | {alone:.3g} | {seconds / alone:.1f} |"
+
+
+def own_step(function, goal, runs, steps=20, pool=None):
     """Mean seconds to refit and choose, over the steps around `runs`: only some steps search the pool afresh."""
-    study, simulate = study_of(function, goal)
+    study, simulate = study_of(function, goal, pool=pool)
     study.run(simulate, budget=runs - steps // 2, progress=False)
     start = time.process_time()
     study.run(simulate, budget=runs + steps // 2, progress=False)
@@ -99,14 +117,31 @@ def steps(title, goal, peer, peer_step):
     yield row(f"{title}, with no earlier fit", peer, cold, peer_seconds)
 
 
+def optuna_step(function, runs, steps=20):
+    study = optimisers.optuna_study(1, 0)
+
+    def objective(trial):
+        return float(
+            function(np.array([trial.suggest_float(f"x{i}", *ends) for i, ends in enumerate(function.bounds)]))
+        )
+
+    study.optimize(objective, runs - steps // 2)
+    start = time.process_time()
+    study.optimize(objective, steps)
+    return (time.process_time() - start) / steps
+
+
 def rows():
     yield from steps("learning step", sd.Learn("y"), "Emukit", peers.emukit_step)
-    yield from steps("optimisation step", sd.Minimize("y"), "BoTorch", optimisers.botorch_step)
+    peer_seconds = optuna_step(SUITE["Hartmann-6"], 50)
+    for label in ["one radial GP", "the pool"]:
+        seconds = own_step(SUITE["Hartmann-6"], sd.Minimize("y"), 50, pool=OWN[label])
+        yield row(f"optimisation step, in a running study: {label}", "Optuna", seconds, peer_seconds)
     yield from predictions()
-    for name, runs, own in product(["borehole", "Hartmann-6"], [300, 1000], [*OWN][:2]):
+    for name, runs, own in product(["borehole", "Hartmann-6"], [80, 300, 1000], [*OWN][:2]):
         yield fits(name, runs, own, "libKriging")
     for runs in [80, 300, 1000]:
-        yield fits("borehole", runs, "the pool", "BoTorch", seeds=SEEDS if runs < 300 else 1)
+        yield fits("borehole", runs, "the pool", "BoTorch", seeds=SEEDS if runs < 1000 else 1)
 
 
 def main(options):
@@ -121,3 +156,5 @@ def main(options):
     print("\n| task | peer | sondage (s) | peer (s) | times faster | error / peer's |\n" + "| --- " * 6 + "|")
     for line in rows():
         print(line, flush=True)
+    print("\n| fit | runs | seconds | factorisations | LAPACK's seconds | ratio |\n" + "| --- " * 6 + "|")
+    print(*factorisations(), sep="\n")
