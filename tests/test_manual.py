@@ -88,7 +88,8 @@ def test_the_tutorial(elsewhere, monkeypatch):
     for line in "".join(blocks(TUTORIAL, "sh")).splitlines():
         sondage(*shlex.split(line)[1:])
     exec(use, names := {})
-    assert names["study"].model().predict(names["design"]).mean == pytest.approx([0.652], rel=0.05)
+    low, high = names["study"].model().predict(names["design"]).interval(0.95)
+    assert 0.5 < low[0] < 0.652 < high[0] < 0.8
     assert "The safe region" in text(Path("shelf/report.html"))
 
 

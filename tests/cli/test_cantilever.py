@@ -26,7 +26,7 @@ def test_the_cantilever_agrees_with_beam_theory(tmp_path):
     folder = shutil.copytree(EXAMPLE, tmp_path / "beam", ignore=shutil.ignore_patterns("runs", "journal.jsonl", ".*"))
     add_one_member(folder, 'output_warp = "log"')
     assert "fidelity     medium" in sondage("check", folder, "--run", "--fidelity", "medium").out
-    assert sondage("run", folder, "--budget", 60, "--workers", 2, "--json").json["spent"] <= 60
+    assert sondage("run", folder, "--budget", 100, "--workers", 2, "--json").json["spent"] <= 100
     study = sd.Study.open(folder)
     runs = study.runs
     share = runs.deflection / [beam_theory(r.length, r.root_height, r.tip_height) for r in runs.itertuples()]

@@ -1,9 +1,8 @@
 """The posterior of an exact GP: universal kriging, with the trend's uncertainty kept in the covariance."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +19,12 @@ from sondage.gp.process import Process
 from sondage.gp.replicates import Sites
 
 
+class Solved(NamedTuple):
+    explained: Array  # (m, n): L⁻¹k
+    trend_doubt: Array  # (m, p): R⁻ᵀf − QᵀL⁻¹k
+    variance: Array
+
+
 @dataclass(frozen=True)
 class ExactView:
     """Means are cheap, so the rest waits until it is asked for."""
@@ -27,23 +32,30 @@ class ExactView:
     member: "ExactGP"
     warped: Array  # (m, d)
     mean: Array
-    # L⁻¹k (m, n); the trend's doubt R⁻ᵀf − QᵀL⁻¹k (m, p); and the variance.
-    solved: Callable[[], Sequence[Array]]
+    source: "Solved | tuple[Array, Array]"  # or still the correlations with the runs, and the trend's terms
+
+    @cached_property
+    def solved(self) -> Solved:
+        if isinstance(self.source, Solved):
+            return self.source
+        member = self.member
+        explained, doubt, _ = member.solution.at(*self.source)
+        share = member.process.diagonal(self.warped) - np.vecdot(explained, explained) + np.vecdot(doubt, doubt)
+        return Solved(explained, doubt, member.scale * np.maximum(share, 0.01 * SMALLEST_NUGGET))
 
     @property
     def variance(self) -> Array:
-        return self.solved()[2]
+        return self.solved.variance
 
     def covariance(self, other: "ExactView") -> Array:
-        (explained, doubt, _), (other_explained, other_doubt, _) = self.solved(), other.solved()
         K = self.member.process.correlation(self.warped, other.warped)
-        K -= explained @ other_explained.T
-        K += doubt @ other_doubt.T
+        K -= self.solved.explained @ other.solved.explained.T
+        K += self.solved.trend_doubt @ other.solved.trend_doubt.T
         K *= self.member.scale
         return K
 
     def take(self, rows: Indices | slice) -> "ExactView":
-        solved = cache(lambda: [part[rows] for part in self.solved()])
+        solved = Solved(*(part[rows] for part in self.solved))
         return ExactView(self.member, self.warped[rows], self.mean[rows], solved)
 
 
@@ -94,14 +106,7 @@ class ExactGP:
     def at(self, X: Array) -> ExactView:
         warped = self.process.warp(X)
         cross, terms, solution = self.process.correlation(warped, self.warped), self.process.trend(X), self.solution
-
-        @cache
-        def solved() -> Sequence[Array]:
-            explained, doubt, _ = solution.at(cross, terms)
-            share = self.process.diagonal(warped) - np.vecdot(explained, explained) + np.vecdot(doubt, doubt)
-            return explained, doubt, self.scale * np.maximum(share, 0.01 * SMALLEST_NUGGET)
-
-        return ExactView(self, warped, terms @ solution.coefficients + cross @ solution.alpha, solved)
+        return ExactView(self, warped, terms @ solution.coefficients + cross @ solution.alpha, (cross, terms))
 
     def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:
         if self.data.noise is None:
@@ -124,7 +129,7 @@ class ExactGP:
             by_warped = pull_kernel(by_correlation, True)[1] + pull_own(np.full(len(X), by_own), True)[1]
             return pull_warp(by_warped)[1] / process.frame.span + process.trend.pull(X, by_term)
 
-        explained, doubt, _ = view.solved()
+        explained, doubt, _ = view.solved
         by_explained = explained + doubt @ solution.basis.T
         by_variance = pull(-solution.whiten(by_explained, back=True), doubt @ solution.trend_whitener.T, 0.5)
         alpha = np.broadcast_to(solution.alpha, by_explained.shape)
@@ -140,7 +145,7 @@ class ExactGP:
         """Extends L⁻¹ by the new rows: [[L⁻¹, 0], [−S⁻¹BL⁻¹, S⁻¹]], where SSᵀ = C_new − BBᵀ."""
         added = Sites.of(more)
         n, size = len(self.sites), len(self.sites) + len(added)
-        B = self.at(more.X[added.first]).solved()[0]
+        B = self.at(more.X[added.first]).solved.explained
         schur = self.process.noisy_correlation(more, added) - B @ B.T + self.jitter * np.eye(len(added))
         factor, _ = cholesky(lambda: schur.copy("F"))
         whitener = np.zeros((size, size), order="F")

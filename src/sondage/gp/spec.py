@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from functools import cached_property, partial
+from functools import partial
 from math import inf, nan
 from typing import Any
 
@@ -129,7 +129,7 @@ class GP:
         if self.approximation != "exact" and self.exact_only:
             raise InputError(f"{self.exact_only[0]} needs an exact member. Leave it out, or leave out approximation.")
 
-    @cached_property
+    @property
     def formula(self) -> Formula:
         return parsed(self.kernel)
 
