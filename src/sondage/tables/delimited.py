@@ -59,13 +59,12 @@ def read_delimited(data: bytes, decimal: str | None) -> tuple[Layout, pd.DataFra
 
 
 def _as_utf8(data: bytes) -> bytes:
-    if not data.isascii() or b"\0" in data:
-        from charset_normalizer import from_bytes
+    from charset_normalizer import from_bytes
 
-        decoded = from_bytes(data, cp_isolation=_ENCODINGS).best()
-        if decoded is None:
-            raise InputError("This is not a workbook, nor text in a known encoding. Save it as CSV UTF-8 or xlsx.")
-        data = str(decoded).removeprefix("\ufeff").encode()
+    decoded = from_bytes(data, cp_isolation=_ENCODINGS).best()
+    if decoded is None:
+        raise InputError("This is not a workbook, nor text in a known encoding. Save it as CSV UTF-8 or xlsx.")
+    data = str(decoded).removeprefix("\ufeff").encode()
     for control in "\0", "\x1a", CELL_END, ROW_END:
         data = data.replace(control.encode(), b"")
     if (count := data.count(b"\n") or data.count(b"\r")) > limits.MAX_TABLE_ROWS + HEAD_ROWS:
