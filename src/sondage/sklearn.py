@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sondage.arrays import Array
 from sondage.gp.spec import GP
-from sondage.surrogate.choosing import Weights
 from sondage.surrogate.fitting import fit
+from sondage.surrogate.recipe import Weights
 
 
 class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]

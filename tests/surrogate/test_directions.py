@@ -10,8 +10,8 @@ import sondage as sd
 from sondage.gp.input_warps import Power
 from sondage.gp.member import Data
 from sondage.space import Space
-from sondage.surrogate.choosing import origins_of
 from sondage.surrogate.memory import is_recent
+from sondage.surrogate.recipe import origins_of
 from tests.gp.textbook import differences
 
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import sondage as sd
 from sondage.gp.input_warps import INPUT_WARPS
-from sondage.gp.kernels import STRUCTURES
 from sondage.gp.profiles import PROFILES
 from sondage.gp.spec import OPTIONS
+from sondage.gp.structures import STRUCTURES
 from tests.surrogate.helpers import design, response
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=8)

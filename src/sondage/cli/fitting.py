@@ -8,7 +8,7 @@ from sondage.cli.runs import Runs, warn_if_slow
 from sondage.names import counted, match, naming
 from sondage.space.wording import describe
 from sondage.study.findings import figures
-from sondage.surrogate.choosing import HYPERPARAMETERS
+from sondage.surrogate.recipe import HYPERPARAMETERS
 
 OUTPUTS_SHOWN = 6
 

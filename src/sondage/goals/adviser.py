@@ -22,11 +22,11 @@ from sondage.gp.spec import GP
 from sondage.simulators.templates import FIDELITY
 from sondage.space import Region, Value
 from sondage.space.columns import split
-from sondage.surrogate.choosing import Recipe, Weights
 from sondage.surrogate.fidelities import Levels
 from sondage.surrogate.fitting import fit_rows
 from sondage.surrogate.memory import Memory
 from sondage.surrogate.model import Surrogate, generator
+from sondage.surrogate.recipe import Recipe, Weights
 
 Point = Mapping[str, Value]
 TESTING_RUNS = 6

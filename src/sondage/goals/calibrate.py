@@ -13,6 +13,7 @@ from sondage.errors import InputError
 from sondage.goals.goal import Answer, Belief, Criterion, Goal, NextRun, Opening
 from sondage.goals.settings import optional_positive, output_name, positive
 from sondage.goals.wording import figure
+from sondage.limits import MAX_MEASUREMENTS
 from sondage.names import listing, match
 from sondage.space import Space, Value
 from sondage.space.inputs import finite
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
     from sondage.goals.calibration.matching import Matching
 
-MAX_MEASUREMENTS = 500
 # The models' error is small beside the noise below this share of it.
 SMALL_ERROR = 0.5
 

@@ -10,9 +10,8 @@ import numpy as np
 from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.goals.settings import level_of_caution, of_kind
+from sondage.limits import MAX_ALPHA
 from sondage.space.inputs import finite
-
-HIGHEST_ALPHA = 0.999
 
 
 class Risk(ABC):
@@ -80,9 +79,9 @@ class OfRanks(Risk):
     alpha: float
 
     def __post_init__(self) -> None:
-        if level_of_caution(self.alpha) > HIGHEST_ALPHA:
+        if level_of_caution(self.alpha) > MAX_ALPHA:
             raise InputError(
-                f"alpha is {self.alpha:g}, past the limit of {HIGHEST_ALPHA} for a risk. "
+                f"alpha is {self.alpha:g}, past the limit of {MAX_ALPHA} for a risk. "
                 "For rarer events use FailureProbability."
             )
 

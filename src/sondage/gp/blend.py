@@ -10,10 +10,9 @@ import numpy as np
 from sondage.arrays import Array, Indices
 from sondage.gp.differences import differenced
 from sondage.gp.links import Affine
-from sondage.gp.member import Data, Member, View
+from sondage.gp.member import Data, Member, Source, View
 from sondage.gp.output_warps import spread
 from sondage.gp.process import link_from
-from sondage.gp.source import Source
 
 Part = TypeVar("Part", bound=Source)
 
@@ -58,12 +57,8 @@ class BlendedSource(Generic[Part]):
         """From the parts' latent moments: the slopes, gaps, mean and variance of a view."""
         each = [part.link.moments(m, v) for part, m, v in zip(self.parts, means, variances, strict=True)]
         centres, spreads = np.array(each).swapaxes(0, 1)
-        centres, spreads, roots = (
-            self.link.latent(centres),
-            spreads / self.link.scale**2,
-            np.sqrt(self.weights)[:, None],
-        )
-        mean = self.weights @ centres
+        centres, spreads = self.link.latent(centres), spreads / self.link.scale**2
+        mean, roots = self.weights @ centres, np.sqrt(self.weights)[:, None]
         gaps = roots * (centres - mean)
         return roots * np.sqrt(spreads / variances), gaps, mean, self.weights @ spreads + (gaps**2).sum(axis=0)
 

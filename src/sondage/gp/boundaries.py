@@ -70,10 +70,8 @@ def splits(X: Array, z: Array) -> Iterator[Mask]:
 
 def rankings(kernel: Regimes, X: Array, z: Array, categorical: Mask) -> list[Array]:
     """Weights of the boundary's terms: each input alone, and a polynomial through each of the splits."""
-    terms, ridge = (
-        kernel.boundary(X, categorical),
-        np.where(kernel.boundary.degrees > 1, 0.01, 0.0025) / kernel.prior.spread[kernel.parts[4]] ** 2,
-    )
+    terms = kernel.boundary(X, categorical)
+    ridge = np.where(kernel.boundary.degrees > 1, 0.01, 0.0025) / kernel.prior.spread[kernel.polynomial] ** 2
     distinct = {(labels ^ labels[0]).tobytes(): labels for labels in splits(X[:, ~categorical], z)}
     fitted = [separating(terms, labels, ridge) for labels in distinct.values() if labels.any() and not labels.all()]
     axes = np.eye(len(ridge))[1 + np.flatnonzero(~categorical & (np.ptp(X, axis=0) > 0))]

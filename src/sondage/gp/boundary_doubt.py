@@ -30,13 +30,13 @@ def with_doubt(member: ExactGP) -> Process:
     levels, slack = terms @ weights, np.minimum(TOLERANCE * np.sqrt(variance), 0.2)
     inner = expit(-abs(levels))
     near, far = -logit((inner + slack).clip(0, 1)), -logit((inner - slack).clip(0, 1))
-    spreads = kernel.prior.spread[kernel.parts[4]]
+    spreads = kernel.prior.spread[kernel.polynomial]
     size = spreads * (SHARPER * np.sqrt(np.mean((weights / spreads) ** 2)) + 1e-9)
     signed = terms * size * np.where(levels < 0, -1, 1)[:, None]
     draws = size * confined_normals(signed, near, far, weights / size)
-    steepness, name = np.exp(theta[kernel.parts[3]]), next(iter(process.hyperparameters))
+    steepness, name = np.exp(theta[kernel.steepness]), next(iter(process.hyperparameters))
     doubting = copy(process)
-    doubting.kernel_theta = np.append(theta[: kernel.parts[4].start], draws / steepness)
+    doubting.kernel_theta = np.append(theta[: kernel.polynomial.start], draws / steepness)
     doubting.hyperparameters = process.hyperparameters | {name: doubting.kernel_theta.tolist()}
     return doubting
 

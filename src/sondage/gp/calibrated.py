@@ -9,6 +9,7 @@ import numpy as np
 from sondage.arrays import Array, Indices
 from sondage.gp.links import Link
 from sondage.gp.member import Data, Member, View
+from sondage.gp.replicates import site_count
 
 # A bent link is trusted this far, in latent units, past the most extreme result.
 HEADROOM = 2.0
@@ -64,7 +65,7 @@ class Calibrated:
 
     @staticmethod
     def around(plain: Member, data: Data, widening: float) -> "Calibrated":
-        z, sites = plain.link.latent(data.y), data.sites.max() + 1
+        z, sites = plain.link.latent(data.y), site_count(data)
         # Replicates pin the noise down, whatever else is in doubt.
         noise_widening = 1 + (widening - 1) * sites / len(data) if data.noise is None else 1.0
         cap, edge = max(float(z.var()), LEAST_VARIANCE_CAP), float((plain.link.bend * z).max()) + HEADROOM

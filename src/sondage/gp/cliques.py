@@ -144,8 +144,9 @@ def in_use(fitted: Estimate, cliques: list[Clique]) -> list[Clique]:
 
 def grouped_estimate(spec: GP, data: Data) -> Estimate:
     head, cliques, tried = leading(data, MOST_SITES), list[Clique](), set[Clique]()
+    ungrouped = replace(spec, structure="joint", name=spec.label)
     if says_nothing(head):
-        return estimate(replace(spec, structure="joint", name=spec.label), data)
+        return estimate(ungrouped, data)
     best = estimate(on_cliques(spec, []), head)
     for _ in range(MOST_ROUNDS):
         additions = promising(best, head, cliques, tried)
@@ -161,6 +162,4 @@ def grouped_estimate(spec: GP, data: Data) -> Estimate:
                     best, cliques = found, fewer
         else:
             tried.update(additions)
-    if not cliques:
-        return estimate(replace(spec, structure="joint", name=spec.label), data)
-    return estimate(best.spec, data, best.process.hyperparameters)
+    return estimate(best.spec, data, best.process.hyperparameters) if cliques else estimate(ungrouped, data)

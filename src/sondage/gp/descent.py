@@ -81,10 +81,8 @@ def descend(
     for _ in range(most):
         held = np.where(best.gradient > 0, theta <= prior.low, theta >= prior.high)
         step, units = newton_step(curvature, best.gradient, held), wide
-        if (
-            -0.5 * best.gradient @ step < tolerance
-            and values[-2] - best.value < (SLOW if best.information else 3) * tolerance
-        ):
+        gained_little = values[-2] - best.value < (SLOW if best.information else 3) * tolerance
+        if gained_little and -0.5 * best.gradient @ step < tolerance:
             break
         if best.information:
             recent = values[-min(LAST_STEPS + 1, len(values))] - best.value
@@ -107,10 +105,10 @@ def descend(
         if gained > 0:
             theta, best, reach = trial, found, min(2 * reach, LONGEST_STEP)
             values.append(best.value)
-        elif (
-            abs(promised) < 0.1 * tolerance
-            if best.information
-            else (reach := abs(step / units).max() / 2) < SHORTEST_STEP
-        ):
+        elif best.information:
+            # The damping shortens the next try, unless there was nothing left to gain.
+            if abs(promised) < 0.1 * tolerance:
+                break
+        elif (reach := abs(step / units).max() / 2) < SHORTEST_STEP:
             break
     return Minimum(theta, best.value, best.variance, curvature, starting_variance)

@@ -18,8 +18,8 @@ from sondage.gp.hamiltonian import Chains, root_of_inverse
 from sondage.gp.likelihood import Form, Likelihood
 from sondage.gp.member import Data
 from sondage.gp.replicates import site_count
+from sondage.limits import MAX_MCMC_SITES
 
-MOST_SITES = 1000
 CHAINS, WARM_UP, DRAWS_PER_ROUND, MOST_ROUNDS, MOST_STEPS = 4, (15, 25, 10), 100, 3, 20
 WORST_R_HAT, FEWEST_EFFECTIVE = 1.05, 100
 
@@ -85,9 +85,9 @@ def thinned(places: Array, count: int) -> Array:
 
 
 def refuse_too_many(data: Data) -> None:
-    if site_count(data) > MOST_SITES:
+    if site_count(data) > MAX_MCMC_SITES:
         raise InputError(
-            f"There are {site_count(data):,} distinct runs; the limit for MCMC is {MOST_SITES:,}. So many pin the "
+            f"There are {site_count(data):,} distinct runs; the limit for MCMC is {MAX_MCMC_SITES:,}. So many pin the "
             "hyperparameters down: leave out hyperparameters='mcmc'."
         )
 

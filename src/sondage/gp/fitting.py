@@ -165,16 +165,14 @@ def most_likely(
     carried = earlier.curvature if earlier else None
     curvature = guessed_curvature(form.prior, sites) if carried is None or len(carried) != count else 2 * carried
     # The slow valleys of directions and regimes are worth following.
-    haste = 1 if spec.ridges or spec.input_warp == "rotate" or has_many_peaks(form) else 3
+    haste = 1 if spec.has_directions or has_many_peaks(form) else 3
     tolerance = 0.03 * haste * max(sites / 50, 1) ** 1.5 / max(effort, 0.1) ** 2
     steps, known = int(effort * min(70, 700 / sqrt(sites))), known or {}
     # Every member pays about 1 for each hyperparameter.
     search = partial(descend, likelihood, form.prior, tolerance=tolerance, most=steps, rival=-rival - count)
-    theta, race = (
-        start(form, {NUGGET: [SMOOTHING]} | known),
-        Race(search, form, searched, steps, known.get("structure joint")),
-    )
-    if has_many_peaks(form) and next(iter(form.parts)) not in known:
+    theta = start(form, {NUGGET: [SMOOTHING]} | known)
+    race = Race(search, form, searched, steps, known.get("structure joint"))
+    if has_many_peaks(form) and form.kernel_name not in known:
         best = race.run(theta)
     elif isinstance(form.kernel, Regimes):
         best = race.resume(form.kernel, theta, curvature, rows * known.get(MISFIT, [np.inf])[0])
@@ -193,9 +191,9 @@ def priced(spec: GP, prior: Prior, curvature: Array) -> tuple[float, float]:
     """What the hyperparameters cost in log evidence, and the degrees of freedom that they are taken to use."""
     if spec.has_regimes:
         return EVIDENCE_PER_REGIME_HYPERPARAMETER * len(prior), len(prior)
-    used, turns = determined(curvature, prior), spec.ridges or spec.input_warp == "rotate"
+    used = determined(curvature, prior)
     price = EVIDENCE_PER_HYPERPARAMETER * len(prior) + EXTRA_EVIDENCE_WITH_RIDGES * used * bool(spec.ridges)
-    return price, used * (FREEDOM_WITH_DIRECTIONS if turns else FREEDOM_PER_HYPERPARAMETER)
+    return price, used * (FREEDOM_WITH_DIRECTIONS if spec.has_directions else FREEDOM_PER_HYPERPARAMETER)
 
 
 def determined(curvature: Array, prior: Prior) -> float:

@@ -63,8 +63,9 @@ class Form:
             noise = Prior.of(int(data.noise.any()), typical, 5, typical - 20, typical + 20)
         structure = f"{spec.ridges} ridges" if spec.ridges else spec.structure
         # Hyperparameters carry over between members whose parts have the same name.
+        self.kernel_name = f"structure {structure}" + f" of {spec.formula.shape}" * (not spec.is_plain)
         priors = {
-            f"structure {structure}" + f" of {spec.formula.shape}" * (not spec.is_plain): self.kernel.prior,
+            self.kernel_name: self.kernel.prior,
             f"input warp {spec.input_warp}" + f" in {spec.layers} layers" * (spec.layers > 1): self.input_warp.prior,
             f"output warp {spec.output_warp}": self.output_warp.prior,
             noise_name: noise,

@@ -81,22 +81,11 @@ class View(Protocol):
     def take(self, rows: Indices | slice) -> "View": ...
 
 
-class Member(Protocol):
-    """An immutable fitted model. All moments are latent; `link` turns them into the output's units."""
-
-    @property
-    def name(self) -> str: ...
+class Source(Protocol):
+    """The law of a run's result, on which its value rests. Every member is a source, and so is each cheaper level."""
 
     @property
     def link(self) -> Link: ...
-
-    @property
-    def log_evidence(self) -> float:
-        """Log density of the data in the output's units, penalised for what was fitted to them."""
-
-    @property
-    def flexibility(self) -> float:
-        """Hyperparameters fitted per site. The more there are, the more held-out errors flatter the member."""
 
     @property
     def rounding(self) -> float:
@@ -106,6 +95,21 @@ class Member(Protocol):
 
     def noise(self, X: Array, z: Array, given: Array | None = None) -> Array:
         """Variance that a measurement adds at X, near latent values z. `given` is its sd in the output's units."""
+
+
+class Member(Source, Protocol):
+    """An immutable fitted model. All moments are latent; `link` turns them into the output's units."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def log_evidence(self) -> float:
+        """Log density of the data in the output's units, penalised for what was fitted to them."""
+
+    @property
+    def flexibility(self) -> float:
+        """Degrees of freedom that its hyperparameters use, per site. The more, the more held-out errors flatter it."""
 
     def gradients(self, X: Array) -> tuple[Array, Array]:
         """(m, d) derivatives of the mean and of the variance."""

@@ -52,7 +52,7 @@ class Race:
         if not isinstance(form.kernel, Regimes):
             return runners[0]
         # Short length scales can stand in for a boundary that is not quite right, and then hold it there.
-        smoother, lengths = self._with_some_noise(runners[0].theta), slice(form.kernel.parts[1].stop)
+        smoother, lengths = self._with_some_noise(runners[0].theta), slice(form.kernel.lengths[1].stop)
         smoother[lengths] = np.maximum(smoother, form.prior.centre)[lengths]
         return lowest(runners[0], self._afresh(smoother, 2 * steps))
 
@@ -63,7 +63,7 @@ class Race:
             return best
         # A new run on the wrong side of a sharp boundary has no gradient that would move it.
         softened, prior = self._with_some_noise(theta), self.form.prior
-        softened[kernel.parts[3]] -= 2
+        softened[kernel.steepness] -= 2
         return lowest(
             best, self.search(softened.clip(prior.low, prior.high), curvature, most=2 * self.steps), self.run(theta)
         )

@@ -59,22 +59,24 @@ class Regimes(Uneven):
         shares, steepness = Prior.of(3, 0, 4, -16, 16), Prior.of(1, log(20), 1.5, 0, 8)
         weights = replace(Prior.of(len(self.boundary.degrees), 0, 1, -8, 8), spread=SPREADS[self.boundary.degrees])
         priors = self.joint.prior, self.joint.prior, shares, steepness, weights
-        self.prior, self.parts = Prior.join(*priors), slices(*priors)
+        self.prior = Prior.join(*priors)
+        # Where each lies in θ.
+        *self.lengths, self.shares, self.steepness, self.polynomial = slices(*priors)
 
     def weights(self, theta: Array) -> Array:
         """(boundaries, terms), the steepness included."""
         return np.asarray(
-            np.exp(theta[self.parts[3]]) * theta[self.parts[4].start :].reshape(-1, len(self.boundary.degrees))
+            np.exp(theta[self.steepness]) * theta[self.polynomial.start :].reshape(-1, len(self.boundary.degrees))
         )
 
     def __call__(self, theta: Array, pairs: Pairs) -> tuple[Array, Pullback]:
-        odds, weights, kinds = np.exp(theta[self.parts[2]]), self.weights(theta), pairs.categorical
+        odds, weights, kinds = np.exp(theta[self.shares]), self.weights(theta), pairs.categorical
         shares, points = odds / odds.sum(), [pairs.A] if pairs.A is pairs.B else [pairs.A, pairs.B]
         scales, terms = shares / len(weights), [self.boundary(X, kinds) for X in points]
         # Each of the three parts has its factor at each point: s, 1 − s and s − ½.
         factors = [(expit(level), expit(-level), expit(level) - 0.5) for level in (each @ weights.T for each in terms)]
         gates = [pairs.inner(scale * a, b) for scale, a, b in zip(scales, factors[0], factors[-1], strict=True)]
-        (first, pull_first), (second, pull_second) = (self.joint(theta[part], pairs) for part in self.parts[:2])
+        (first, pull_first), (second, pull_second) = (self.joint(theta[part], pairs) for part in self.lengths)
         parts = [gates[0] * first, gates[1] * second, gates[2]]
 
         def pullback(W: Array, asked: bool) -> Pulled:
@@ -84,7 +86,7 @@ class Regimes(Uneven):
             by_levels = [sum(by[end] for by in by_sides) * factors[end][0] * factors[end][1] for end in (0, -1)]
             by_weight = by_levels[0].T @ terms[0] + by_levels[1].T @ terms[-1]
             by_share = np.array([np.vdot(part, W) for part in parts])
-            by_boundary = np.append(np.vdot(by_weight, weights), np.exp(theta[self.parts[3]]) * by_weight)
+            by_boundary = np.append(np.vdot(by_weight, weights), np.exp(theta[self.steepness]) * by_weight)
             by_theta = np.concatenate([by_first[0], by_second[0], by_share - shares * by_share.sum(), by_boundary])
             if not asked:
                 return by_theta, NOT_ASKED

@@ -24,6 +24,7 @@ def slopes_at_runs(member: ExactGP) -> Array:
 
 
 def with_more_ridges(parent: Estimate, data: Data, spec: GP, rival: float = -np.inf, effort: float = 1.0) -> Estimate:
+    """`spec` fitted from a parent with fewer ridges. θ holds the joint log ℓ, then each ridge's direction and share."""
     inputs, theta, old = data.X.shape[1], parent.process.kernel_theta, parent.spec.ridges
     slopes = slopes_at_runs(parent.posterior(searched_part(spec, data)))
     if old:
@@ -40,7 +41,7 @@ def with_more_ridges(parent: Estimate, data: Data, spec: GP, rival: float = -np.
         rates = 1.2 * np.sqrt(abs(sizes[order]) / largest)
         kept = np.log(3 / np.sqrt((slopes**2).sum(axis=0) / largest + 1e-6)).tolist()
     added = np.pad(rates[:, None] * directions, ((0, 0), (0, 1)))
-    known = parent.process.hyperparameters | {next(iter(Form(spec, data).parts)): [*kept, *added.ravel()]}
+    known = parent.process.hyperparameters | {Form(spec, data).kernel_name: [*kept, *added.ravel()]}
     if NUGGET in known:
         known[NUGGET] = [float(np.clip(known[NUGGET][0], -13, -8))]
     return estimate(spec, data, known, effort, rival=rival)

@@ -12,11 +12,13 @@ from sondage.gp.approximations import APPROXIMATIONS
 from sondage.gp.formulas import Formula, Term, built, parsed, terms
 from sondage.gp.hidden_layers import Chain, GaussianLayer
 from sondage.gp.input_warps import INPUT_WARPS, InputWarp, Power
-from sondage.gp.kernels import STRUCTURES, Kernel
+from sondage.gp.kernels import Kernel
 from sondage.gp.output_warps import OUTPUT_WARPS
 from sondage.gp.regimes import Front, Regimes
 from sondage.gp.ridges import with_ridges
+from sondage.gp.structures import STRUCTURES
 from sondage.gp.trends import DEGREES
+from sondage.limits import MAX_LAYERS, MAX_RIDGES
 from sondage.names import match
 
 # Groups are found first, and written out as a sum of joint kernels.
@@ -25,7 +27,6 @@ EVERY_STRUCTURE: dict[str, Callable[..., Kernel]] = STRUCTURES | {
     "front": Front,
     "groups": STRUCTURES["joint"],
 }
-MOST_LAYERS, MOST_RIDGES = 3, 10
 OPTIONS = {
     "trend": list(DEGREES),
     "structure": list(EVERY_STRUCTURE),
@@ -95,10 +96,10 @@ class GP:
         if self.points is not None and (type(self.points) is not int or self.points < 1):
             raise InputError(f"points is {self.points!r}. Give a whole number of 1 or more, or leave it out.")
 
-        if type(self.layers) is not int or not 1 <= self.layers <= MOST_LAYERS:
+        if type(self.layers) is not int or not 1 <= self.layers <= MAX_LAYERS:
             raise InputError(f"layers is {self.layers!r}. Give 1, or 2 or 3 for a deep GP.")
-        if type(self.ridges) is not int or not 0 <= self.ridges <= MOST_RIDGES:
-            raise InputError(f"ridges is {self.ridges!r}. Give a whole number from 0 to {MOST_RIDGES}.")
+        if type(self.ridges) is not int or not 0 <= self.ridges <= MAX_RIDGES:
+            raise InputError(f"ridges is {self.ridges!r}. Give a whole number from 0 to {MAX_RIDGES}.")
         if self.ridges and not (
             self.is_plain and self.structure == "joint" and self.layers == 1 and self.input_warp != "manifold"
         ):
@@ -153,6 +154,10 @@ class GP:
     @property
     def has_regimes(self) -> bool:
         return self.structure in ("regimes", "front")
+
+    @property
+    def has_directions(self) -> bool:
+        return self.ridges > 0 or self.input_warp == "rotate"
 
     @property
     def has_given_period(self) -> bool:

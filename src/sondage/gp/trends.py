@@ -6,6 +6,7 @@ import numpy as np
 
 from sondage.arrays import Array
 from sondage.gp.member import Data
+from sondage.gp.replicates import site_count
 
 DEGREES = {"none": -1, "constant": 0, "linear": 1, "quadratic": 2}
 # Fractions that sum to 1 are typed to a few digits, so they are collinear only that far.
@@ -32,7 +33,7 @@ class Trend:
             used = np.append(True, np.tile(~data.categorical, degree))
             _, strengths, directions = np.linalg.svd(columns * used, full_matrices=False)
             kept = strengths > COLLINEAR * strengths[0]
-            if kept.sum() + SPARE_SITES <= data.sites.max() + 1:
+            if kept.sum() + SPARE_SITES <= site_count(data):
                 return Trend(degree, directions[kept].T * used[:, None] * np.sqrt(len(data)) / strengths[kept])
         degree = min(DEGREES[name], 0)
         return Trend(degree, np.eye(degree + 1))

@@ -145,7 +145,7 @@ def checked_plan(
 def _check_members(pool: Sequence[Any], space: Space) -> None:
     """A kernel's formula may name inputs."""
     for member in pool:
-        from sondage.surrogate.choosing import resolved
+        from sondage.surrogate.recipe import resolved
 
         resolved(member, space)
 
@@ -183,11 +183,11 @@ def _model_options(outputs: Sequence[str], pool: Any, weights: Any, noise: Any, 
     elif noise is not None:
         options["noise"] = _noise(noise)
     if hyperparameters != "optimize":
-        from sondage.surrogate.choosing import HYPERPARAMETERS
+        from sondage.surrogate.recipe import HYPERPARAMETERS
 
         options["hyperparameters"] = match(str(hyperparameters), HYPERPARAMETERS, "hyperparameters")
     if pool is not None or not (isinstance(weights, str) and weights == "auto"):
-        from sondage.surrogate.choosing import RULES, fixed_weights, named
+        from sondage.surrogate.recipe import RULES, fixed_weights, named
 
         own = None if pool is None else named(pool)
         by_rule = isinstance(weights, str)

@@ -17,12 +17,12 @@ from sondage.space import Input, Space
 from sondage.space.columns import Columns, numbers, split
 from sondage.surrogate import storage
 from sondage.surrogate.basis import Basis
-from sondage.surrogate.choosing import Recipe
 from sondage.surrogate.fidelities import Label, Levels, position
 from sondage.surrogate.field_prediction import FieldPrediction
 from sondage.surrogate.fitting import fit_rows
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.model import Surrogate, generator
+from sondage.surrogate.recipe import Recipe
 from sondage.surrogate.results import (
     noise_values,
     refuse_false_results,

@@ -11,12 +11,13 @@ from sondage.gp.linalg import suitable_threads
 from sondage.gp.spec import GP
 from sondage.space import Space
 from sondage.space.columns import split
-from sondage.surrogate.choosing import Recipe, Weights, chosen_pool, probes_in, resolved
+from sondage.surrogate.choosing import chosen_pool, probes_in
 from sondage.surrogate.fidelities import Levels, levels_of
 from sondage.surrogate.memory import Memory
 from sondage.surrogate.model import Surrogate, generator
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.progress import showing_progress
+from sondage.surrogate.recipe import Recipe, Weights, resolved
 from sondage.surrogate.results import Results, checked, inferred_space, output_values
 from sondage.surrogate.upper_levels import upper_pool
 

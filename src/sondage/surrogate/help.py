@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from sondage.space import Space
-from sondage.surrogate.choosing import Recipe, chosen_pool, probes_in
+from sondage.surrogate.choosing import chosen_pool, probes_in
 from sondage.surrogate.fidelities import Label
 from sondage.surrogate.pool import Pool
+from sondage.surrogate.recipe import Recipe
 from sondage.surrogate.results import Results
 from sondage.surrogate.validation import FEWEST_SITES, validate
 

@@ -14,8 +14,7 @@ from math import factorial, sqrt
 import numpy as np
 
 from sondage.arrays import Array, blocks
-from sondage.gp.member import Member, View
-from sondage.gp.source import Source
+from sondage.gp.member import Member, Source, View
 from sondage.gp.tails import LOG_ROOT_TWO_PI
 
 # Members' spreads can differ a hundredfold, so each adds its own break points, in standard deviations.

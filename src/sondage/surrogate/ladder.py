@@ -13,8 +13,7 @@ from sondage.gp.levels.contract import Footing, Tiered
 from sondage.gp.levels.linked import Linked
 from sondage.gp.levels.summed import Summed
 from sondage.gp.links import Affine
-from sondage.gp.member import Data
-from sondage.gp.source import Source
+from sondage.gp.member import Data, Source
 from sondage.surrogate.pool import SMALLEST_WEIGHT, Pool, joint_log_density
 
 

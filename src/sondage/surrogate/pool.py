@@ -10,12 +10,12 @@ from scipy.special import softmax
 
 from sondage.arrays import Array, Indices, blocks
 from sondage.errors import InputError
-from sondage.gp.approximate.sizes import MAX_EXACT_SITES, refuse_exact
+from sondage.gp.approximate.sizes import refuse_exact
 from sondage.gp.linalg import square_root
 from sondage.gp.links import Link
-from sondage.gp.member import Data, Member, View
+from sondage.gp.member import Data, Member, Source, View
 from sondage.gp.output_warps import spread
-from sondage.gp.source import Source
+from sondage.limits import MAX_EXACT_SITES
 from sondage.surrogate.information import Information
 from sondage.surrogate.mixture import Mixture
 
@@ -76,22 +76,23 @@ class Pool:
 
     def predict(self, X: Array, noise: bool = False, depth: int = 0, threads: int = 1) -> Mixture:
         means, variances = np.empty((2, len(self.members), len(X)))
-        sources, (*rest, last) = self.sources(depth), [*self._blocks(X)] or [slice(0)]
+        sources, parts = self.sources(depth), list(self._blocks(X))
 
         def fill(block: slice) -> None:
-            for j, source in enumerate(sources if len(X) else []):
+            for j, source in enumerate(sources):
                 view = source.at(X[block])
                 means[j, block], variances[j, block] = view.mean, view.variance
                 if noise:
                     variances[j, block] += source.noise(X[block], view.mean)
 
-        # The first use of a member solves for what the rest share.
-        fill(last)
-        if threads > 1:
+        if threads > 1 and parts:
+            # The first use of a member solves for what the rest share.
+            fill(parts.pop())
             with ThreadPoolExecutor(threads) as workers:
-                list(workers.map(fill, rest))
+                list(workers.map(fill, parts))
         else:
-            list(map(fill, rest))
+            for block in parts:
+                fill(block)
         return self._mixture(means, variances, depth)
 
     def held_out(self, count: int | None = None) -> Mixture:

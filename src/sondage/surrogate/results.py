@@ -9,7 +9,7 @@ import numpy as np
 from sondage.arrays import Array, Indices, Mask
 from sondage.errors import InputError
 from sondage.gp.member import Data
-from sondage.limits import MAX_FIT_ROWS
+from sondage.limits import MAX_FIT_ROWS, MAX_FIT_VALUES
 from sondage.names import listing
 from sondage.space import Space
 from sondage.space.columns import Columns, numbers, split
@@ -19,7 +19,6 @@ from sondage.surrogate.failure_codes import failure_codes
 AGREEMENT = 1e-7
 ROUNDING = 4 * np.finfo(float).eps
 # Rows × (inputs + 2). A saved model of so many numbers is just within the largest file that is opened.
-MAX_FIT_VALUES = 40_000_000
 LARGEST_RESULT, SMALLEST_SCALE = 1e100, 1e-100
 
 

@@ -12,10 +12,11 @@ from sondage.display import Tabled
 from sondage.errors import InputError
 from sondage.gp.linalg import independent_rows
 from sondage.gp.member import Member
+from sondage.limits import MAX_SOBOL_POINTS
 from sondage.space import Space
 from sondage.surrogate.pool import Pool
 
-REPLICATES, FEWEST_POINTS, MOST_POINTS = 16, 256, 2**17
+REPLICATES, FEWEST_POINTS = 16, 256
 PATHS, ANCHORS, BLOCK = 200, 256, 256
 Function = Callable[[Array], Array]  # from (m, d) points to (functions, m) values
 
@@ -71,8 +72,8 @@ def paths(member: Member, anchors: Array, count: int, rng: np.random.Generator) 
 
 
 def sensitivity(pool: Pool, space: Space, rng: np.random.Generator, points: int) -> Sensitivity:
-    if type(points) is not int or not FEWEST_POINTS <= points <= MOST_POINTS or points.bit_count() > 1:
-        raise InputError(f"points is {points!r}. Give a power of 2 from {FEWEST_POINTS} to {MOST_POINTS:,}.")
+    if type(points) is not int or not FEWEST_POINTS <= points <= MAX_SOBOL_POINTS or points.bit_count() > 1:
+        raise InputError(f"points is {points!r}. Give a power of 2 from {FEWEST_POINTS} to {MAX_SOBOL_POINTS:,}.")
     if not np.ptp(pool.data.y):
         raise InputError("All results are equal, so there is no variance to share out. Add runs that differ.")
 

@@ -11,20 +11,14 @@ from scipy.special import expit, softmax
 from sondage.arrays import Array
 from sondage.gp.boundaries import boundaries
 from sondage.gp.cliques import grouped_estimate, groups_of, on_cliques
-from sondage.gp.fitting import (
-    SLIGHT_NOISE,
-    Estimate,
-    estimate,
-    searched_part,
-    slightly_noisy,
-    start,
-)
+from sondage.gp.fitting import SLIGHT_NOISE, Estimate, estimate, searched_part, slightly_noisy, start
 from sondage.gp.likelihood import NUGGET, Form, Likelihood
 from sondage.gp.member import Data
 from sondage.gp.profiles import squared_exponential
 from sondage.gp.regimes import Regimes
 from sondage.gp.replicates import Sites
 from sondage.gp.spec import GP
+from sondage.surrogate.neighbours import ranked
 
 REGIMES = [
     GP("squared_exponential", structure="regimes"),
@@ -40,10 +34,6 @@ TEMPERATURE = 6.0
 FEWEST_GROUPED_INPUTS, FEWEST_ROWS_FOR_NOISE, SITES_PER_SCALED_INPUT = 4, 25, 15
 NOISY = 1e-5
 TWO_SCALES = ["squared_exponential + squared_exponential", "matern12 + matern12"]
-
-
-def best_of(found: Sequence[Estimate]) -> Estimate:
-    return max(found, key=lambda each: each.log_evidence)
 
 
 def with_regimes(data: Data, found: list[Estimate], stationary: Estimate) -> list[Estimate]:
@@ -65,7 +55,7 @@ def with_regimes(data: Data, found: list[Estimate], stationary: Estimate) -> lis
     rough = [estimate(spec, data, known) for spec in REGIMES]
     if (data.noise is None or not data.noise.any()) and noise_share(rough[0], data) < SLIGHT_NOISE**2:
         rough.append(estimate(replace(rough[0].spec, noise_prior="slight"), data, known))
-    won = best_of(rough).log_evidence > best_of(found).log_evidence
+    won = ranked(rough)[0].log_evidence > ranked(found)[0].log_evidence
     return [*(sober if won else found), *rough, estimate(GP("matern12"), data, known)]
 
 
@@ -87,7 +77,7 @@ def regime_shares(rough: Sequence[Estimate], wildness: Array, rival: float, data
     # A member that is less sure between the runs than the results' own spread has gone astray.
     trust = 1 / (1 + wildness**4)
     shares = softmax(np.array(scores) / TEMPERATURE + np.log(trust)) * trust
-    return np.asarray((1 - RESERVE) * expit((best_of(rough).log_evidence - rival) / 5) * shares)
+    return np.asarray((1 - RESERVE) * expit((ranked(rough)[0].log_evidence - rival) / 5) * shares)
 
 
 def on_groups(data: Data, output_warp: str) -> list[Estimate]:
@@ -113,7 +103,7 @@ def noise_share(found: Estimate, data: Data) -> float:
 
 def two_scales(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
     """What looks like noise or roughness may be fine detail, which a second, shorter kernel can learn."""
-    best, sites, inputs = best_of(found), Sites.of(data), data.X.shape[1]
+    best, sites, inputs = ranked(found)[0], Sites.of(data), data.X.shape[1]
     share, rough = noise_share(best, data), best.spec.kernel.startswith("matern32")
     if len(sites) < SITES_PER_SCALED_INPUT * inputs or best.spec.has_regimes or not (rough or share > NOISY):
         return []
@@ -126,7 +116,7 @@ def two_scales(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
         spec = GP(kernel, output_warp="log" if best.spec.output_warp == "log" else "none")
         theta = [*long, *np.full(inputs, log(spacing)), odds, -odds]
         if not any(each.spec == spec for each in found):
-            scaled.append(estimate(spec, data, {next(iter(Form(spec, data).parts)): theta, NUGGET: [-2 * odds - 2]}))
+            scaled.append(estimate(spec, data, {Form(spec, data).kernel_name: theta, NUGGET: [-2 * odds - 2]}))
     return scaled
 
 

@@ -8,7 +8,6 @@ from scipy.special import expit
 
 from sondage.arrays import Array
 from sondage.gp.blend import Blend
-from sondage.gp.kernels import STRUCTURES
 from sondage.gp.levels.contract import Footing
 from sondage.gp.levels.fitting import calibrated, linked
 from sondage.gp.levels.linked import MOST_ROWS_MISSING_A_TWIN, Linked
@@ -17,12 +16,13 @@ from sondage.gp.levels.summed import Summed, remainder
 from sondage.gp.member import Data, Member
 from sondage.gp.replicates import site_count
 from sondage.gp.spec import GP
+from sondage.gp.structures import STRUCTURES
 from sondage.surrogate import weights
-from sondage.surrogate.choosing import Recipe
 from sondage.surrogate.ladder import Ladder, footing_of
 from sondage.surrogate.memory import Memory, is_recent
 from sondage.surrogate.neighbours import ranked
 from sondage.surrogate.pool import Pool
+from sondage.surrogate.recipe import Recipe
 from sondage.surrogate.results import Results
 
 SEARCH_ROWS, REFINED_ROWS, MOST_LINKED_ROWS = 100, 400, 2000

@@ -4,12 +4,8 @@ from sondage.errors import InputError
 from sondage.gp.member import Data
 from sondage.gp.replicates import site_count
 from sondage.gp.spec import GP
+from sondage.limits import MAX_EXACT_SITES, MAX_GRID_NODES, MAX_INDUCING_POINTS, MAX_NEIGHBOURS
 
-MAX_EXACT_SITES = 12_000
-MAX_INDUCING_POINTS = 6_000
-MAX_NEIGHBOURS = 4_000
-# By the number of inputs. Each takes 1 to 3 GB to factorise.
-MAX_GRID_NODES = {1: 1_000_000, 2: 160_000, 3: 15_625}
 # Copies of an m × m matrix that a search for hyperparameters holds at once.
 INDUCING_MATRICES = 10
 

@@ -7,8 +7,7 @@ from typing import Protocol, Self, cast
 from sondage.arrays import Array
 from sondage.gp.blend import Blend, BlendedSource
 from sondage.gp.links import Link
-from sondage.gp.member import Member, View
-from sondage.gp.source import Source
+from sondage.gp.member import Member, Source, View
 
 
 class Tiered(Member, Protocol):

@@ -21,8 +21,7 @@ from sondage.gp.levels.relation import Points, Relation
 from sondage.gp.likelihood import SMALLEST_NUGGET
 from sondage.gp.linalg import cholesky, invert_factor
 from sondage.gp.links import Link
-from sondage.gp.member import Data, View
-from sondage.gp.source import Source
+from sondage.gp.member import Data, Source, View
 
 SLOPE_ROUNDS = 2
 SAME_RUN = 1e-6

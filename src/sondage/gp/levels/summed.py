@@ -13,8 +13,7 @@ from sondage.gp.blend import Blend
 from sondage.gp.kinds import member_from
 from sondage.gp.levels.contract import Beneath, Footing
 from sondage.gp.links import Link
-from sondage.gp.member import Data, Member, View
-from sondage.gp.source import Source
+from sondage.gp.member import Data, Member, Source, View
 
 POINTS_PER_BLOCK = 512
 

@@ -12,7 +12,7 @@ from scipy.special import chdtri
 from sondage.arrays import Array
 from sondage.errors import InputError
 from sondage.gp.linalg import suitable_threads
-from sondage.limits import MAX_INPUTS
+from sondage.limits import MAX_EXAMPLE_VALUES, MAX_INPUTS, MAX_VALUES_PER_EXAMPLE
 from sondage.names import match
 from sondage.networks import Layers
 from sondage.space.columns import numbers, split
@@ -22,7 +22,6 @@ from sondage.surrogate.latent.linear import principal
 from sondage.surrogate.model import generator
 
 METHODS = ["pca", "gplvm", "vae", "supervised"]
-MAX_FIELD_VALUES, MAX_EXAMPLE_VALUES = 100_000, 50_000_000
 # A curved map works on this many principal components, or fewer if they would hold too many numbers.
 COMPONENTS, NUMBERS_IN_COMPONENTS = 64, 2_000_000
 MOST_ANCHORS, NUMBERS_IN_ANCHORS = 500, 10_000_000
@@ -105,10 +104,10 @@ def _checked(examples: Any) -> tuple[Array, tuple[str, ...]]:
     fields = real_array(examples, "The examples")
     if fields.ndim < 2 or len(fields) < 2 or not fields.size:
         raise InputError(f"The examples have shape {fields.shape}. Give two or more fields, one in each row.")
-    if fields[0].size > MAX_FIELD_VALUES or fields.size > MAX_EXAMPLE_VALUES:
+    if fields[0].size > MAX_VALUES_PER_EXAMPLE or fields.size > MAX_EXAMPLE_VALUES:
         raise InputError(
-            f"There are {len(fields):,} examples of {fields[0].size:,} values. The limits are {MAX_FIELD_VALUES:,} "
-            f"values in one and {MAX_EXAMPLE_VALUES:,} in all. Give fewer, or coarser ones."
+            f"There are {len(fields):,} examples of {fields[0].size:,} values. The limits are "
+            f"{MAX_VALUES_PER_EXAMPLE:,} values in one and {MAX_EXAMPLE_VALUES:,} in all. Give fewer, or coarser ones."
         )
     if (fields == fields[0]).all():
         raise InputError("The examples are all the same. Give fields that differ as the real ones could.")
