@@ -75,11 +75,43 @@ def test_only_positive_inputs_on_an_even_scale_have_an_origin():
     assert origins_of(Space(inputs)) == (0.5, None, None, None, 0.0)
 
 
+def test_origins_given_by_hand_are_used():
+    X, test = points(30) - 100, points(200, 1) - 100
+    low, high = X.min(axis=0), X.max(axis=0)
+
+    def shifted(X):
+        return drag(X + 100)
+
+    found, given = (
+        sd.fit(X, shifted(X), pool=sd.GP(output_warp="log", input_warp="power", ridges=1, origins=origins))
+        for origins in (None, (low + 100) / (high - low))
+    )
+    assert error(given, shifted, test) < 0.3 * error(found, shifted, test)
+
+
+@pytest.mark.parametrize(
+    ("warp", "origins", "cause"),
+    [
+        *(("power", origins, "0 or more") for origins in (3, "ab", (1, -1), (1, np.nan))),
+        ("power", (1, 2, 3), "for 2 inputs"),
+        ("log", (1, 2), "need input_warp='power'"),
+    ],
+)
+def test_unusable_origins_are_refused(warp, origins, cause):
+    with pytest.raises(sd.InputError, match=cause):
+        sd.fit(np.eye(2), [1, 2], pool=sd.GP(input_warp=warp, origins=origins))
+
+
+def test_numpy_integers_count_as_whole_numbers():
+    assert repr(sd.GP(ridges=np.int64(2), layers=np.int32(1))) == repr(sd.GP(ridges=2))
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"ridges": -1}, "whole number"),
         ({"ridges": 1.5}, "whole number"),
+        ({"ridges": True}, "whole number"),
         ({"ridges": 1, "structure": "anova"}, "one radial kernel"),
         ({"ridges": 1, "kernel": "linear"}, "one radial kernel"),
         ({"ridges": 1, "approximation": "vecchia"}, "exact member"),

@@ -1,9 +1,10 @@
 """`sd.GP`: the description of one exact member, before it has seen data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from functools import partial
 from math import inf, nan
+from numbers import Integral, Real
 from typing import Any
 
 from sondage.arrays import Mask
@@ -50,6 +51,21 @@ def pair(given: Any) -> tuple[float, float]:
     return low, high
 
 
+def whole(given: Any, least: int, most: float, name: str, remedy: str) -> int:
+    if isinstance(given, bool) or not isinstance(given, Integral) or not least <= int(given) <= most:
+        raise InputError(f"{name} is {given!r}. {remedy}")
+    return int(given)
+
+
+def checked_origins(given: Any) -> Origins:
+    origins = list(given) if isinstance(given, Iterable) else [nan]
+    if not all(each is None or (isinstance(each, Real) and 0 <= float(each) < inf) for each in origins):
+        raise InputError(
+            f"origins is {given!r}. Give a list with a number of 0 or more, or None, for each input; or leave it out."
+        )
+    return tuple(None if each is None else float(each) for each in origins)
+
+
 @dataclass(frozen=True)
 class GP:
     """One Gaussian process for `fit(pool=[...])`; docs/members.md lists every choice.
@@ -60,7 +76,8 @@ class GP:
     few runs to stand on falls back to the next lower one. `noise_prior` says where the search for a learnt
     noise leans when the runs cannot tell. `points` is the size of an `approximation`. With several fidelities,
     `coupling` says how a level leans on the one below, and `scheme` whether its runs inform that one too.
-    `ridges` is a number of learnt directions. `origins` are for `input_warp="power"`, and `fit` fills them in.
+    `ridges` is a number of learnt directions. `origins` are for `input_warp="power"`: how far below each input's
+    range its zero lies, in ranges. Left out, they follow from the ranges.
     """
 
     kernel: str = "matern52"
@@ -83,31 +100,27 @@ class GP:
     origins: Origins = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        self._tidy_each()
+        self._refuse_clashes()
+
+    def _tidy_each(self) -> None:
+        keep = partial(object.__setattr__, self)
         for option, known in OPTIONS.items():
-            object.__setattr__(self, option, match(str(getattr(self, option)), known, option.replace("_", " ")))
-        object.__setattr__(self, "kernel", str(parsed(str(self.kernel))))
+            keep(option, match(str(getattr(self, option)), known, option.replace("_", " ")))
+        keep("kernel", str(parsed(str(self.kernel))))
         low, high = pair(self.length_bounds)
         if not 1e-6 <= low <= high <= 1e6:
             raise InputError(
                 f"length_bounds is {self.length_bounds!r}. Give (low, high) as shares of an input's range, "
                 "with 1e-6 ≤ low ≤ high ≤ 1e6."
             )
-        object.__setattr__(self, "length_bounds", (low, high))
-        if self.points is not None and (type(self.points) is not int or self.points < 1):
-            raise InputError(f"points is {self.points!r}. Give a whole number of 1 or more, or leave it out.")
-
-        if type(self.layers) is not int or not 1 <= self.layers <= MAX_LAYERS:
-            raise InputError(f"layers is {self.layers!r}. Give 1, or 2 or 3 for a deep GP.")
-        if type(self.ridges) is not int or not 0 <= self.ridges <= MAX_RIDGES:
-            raise InputError(f"ridges is {self.ridges!r}. Give a whole number from 0 to {MAX_RIDGES}.")
-        if self.ridges and not (
-            self.is_plain and self.structure == "joint" and self.layers == 1 and self.input_warp != "manifold"
-        ):
-            raise InputError(
-                "ridges go with one radial kernel, such as 'matern52', and no other structure or hidden layer."
-            )
+        keep("length_bounds", (low, high))
+        if self.points is not None:
+            keep("points", whole(self.points, 1, inf, "points", "Give a whole number of 1 or more, or leave it out."))
+        keep("layers", whole(self.layers, 1, MAX_LAYERS, "layers", "Give 1, or 2 or 3 for a deep GP."))
+        keep("ridges", whole(self.ridges, 0, MAX_RIDGES, "ridges", f"Give a whole number from 0 to {MAX_RIDGES}."))
         if self.origins is not None:
-            object.__setattr__(self, "origins", tuple(self.origins))
+            keep("origins", checked_origins(self.origins))
         if self.output_bounds is not None:
             low, high = pair(self.output_bounds)
             if not -inf < low < high < inf:
@@ -116,14 +129,21 @@ class GP:
                 raise InputError(
                     f"output_bounds need a sigmoid, but output_warp is {self.output_warp!r}. Leave it out."
                 )
-            object.__setattr__(self, "output_bounds", (low, high))
-            object.__setattr__(self, "output_warp", "sigmoid")
+            keep("output_bounds", (low, high))
+            keep("output_warp", "sigmoid")
+
+    def _refuse_clashes(self) -> None:
+        has_hidden_layers = self.layers > 1 or self.input_warp == "manifold"
+        if self.ridges and (not self.is_plain or self.structure != "joint" or has_hidden_layers):
+            raise InputError(
+                "ridges go with one radial kernel, such as 'matern52', and no other structure or hidden layer."
+            )
         if (self.structure == "groups" or self.has_regimes) and not self.is_plain:
             raise InputError(
                 f"structure={self.structure!r} is built of one radial kernel, and {self.kernel!r} is none. "
                 "Give one such as 'matern52'."
             )
-        if self.structure == "groups" and (self.layers > 1 or self.input_warp in ("manifold", "rotate")):
+        if self.structure == "groups" and (has_hidden_layers or self.input_warp == "rotate"):
             raise InputError(
                 "structure='groups' keeps inputs apart, and layers, manifold and rotate mix them. Give one."
             )

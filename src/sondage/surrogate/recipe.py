@@ -62,7 +62,7 @@ def origins_of(space: Space) -> Origins:
 
 
 def resolved(spec: GP, space: Space) -> GP:
-    """The member as `gp` takes it: with its kernel's inputs by position, and periods as shares of their ranges."""
+    """The member as `gp` takes it: its kernel's inputs by position, periods as shares of ranges, and its origins."""
 
     def position(name: str) -> int:
         if name not in space.names and POSITION.fullmatch(name) and int(name[1:]) < len(space):
@@ -84,7 +84,14 @@ def resolved(spec: GP, space: Space) -> GP:
                 return Operation("*", tuple(each))
         return replace(term, inputs=tuple(f"#{i}" for i in columns))
 
-    spec = replace(spec, origins=origins_of(space)) if spec.input_warp == "power" else spec
+    if spec.origins is None:
+        spec = replace(spec, origins=origins_of(space)) if spec.input_warp == "power" else spec
+    elif spec.input_warp != "power":
+        raise InputError(f"origins need input_warp='power', but it is {spec.input_warp!r}. Leave them out.")
+    elif len(spec.origins) != len(space):
+        raise InputError(
+            f"origins is {spec.origins}, for {len(space)} inputs. Give one for each, or leave origins out."
+        )
     kernel = str(rewritten(spec.formula, placed))
     return spec if kernel == spec.kernel else replace(spec, kernel=kernel, name=spec.label)
 
