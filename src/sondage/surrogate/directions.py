@@ -17,7 +17,10 @@ GROWING_KERNEL = "rational_quadratic"
 RIDGE_FITS, ROTATED_FITS, RIDGES_OF_A_ROTATION = 4, 2, 3
 # One ridge may lose where two would win.
 FIRST_RIDGE_SLACK = 25.0
-SLACK, CLOSE, WITHIN_REACH, CLEAR_LEAD = 0.05, 0.15, 0.3, 0.5
+SLACK = 0.05  # by which a further ridge may lose
+CLOSE = 0.15  # to the best member, for a warp to be tried with ridges
+WITHIN_REACH = 0.3  # of its parent, for a ridge's search to go on
+CLEAR_LEAD = 0.5  # of ridges, which spares the rotation
 
 
 def most_ridges(data: Data) -> int:

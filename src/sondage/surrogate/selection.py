@@ -21,10 +21,12 @@ FITS = 16
 MANY_INPUTS, DECISIVE = 12, 30.0
 FEWEST_SEARCH_SITES, SEARCH_SITES = 100, 150
 NOISE_IN_DOUBT_ROWS = 40
+# Leads in log evidence per site. Groups are not tried where ridges lead by the second.
 FAR_BEHIND, PAST_GROUPS = 0.3, 1.0
 LEAST_EFFORT, REFINING = 0.1, 0.7
-# (rows, members that are refitted on that many)
-ROUNDS = ((450, 6), (1500, 3))
+# After the search, so many members are refitted on so many sites.
+SECOND_MEMBERS, SECOND_SITES = 6, 450
+LAST_MEMBERS, LAST_SITES = 3, 1500
 
 
 def noisy_twins(data: Data, found: Sequence[Estimate]) -> list[Estimate]:
@@ -61,11 +63,9 @@ def first_round(head: Data, origins: Origins, effort: float) -> list[Estimate]:
     found = search(head, [smooth, plain], 2, {"structure": options["structure"][:3]})
     found = with_directions(head, search(head, found, FITS - len(found), options), effort)
     found += noisy_twins(head, found)
-    if (
-        inputs <= MANY_INPUTS
-        and lead(ranked(found)[0], ranked([e for e in found if not e.spec.ridges])[0], head) < PAST_GROUPS
-    ):
-        grouped = specialists.on_groups(head, ranked(found)[0].spec.output_warp)
+    best, unridged = ranked(found)[0], ranked([each for each in found if not each.spec.ridges])[0]
+    if inputs <= MANY_INPUTS and lead(best, unridged, head) < PAST_GROUPS:
+        grouped = specialists.on_groups(head, best.spec.output_warp)
     return specialists.with_regimes(head, found + grouped, plain)
 
 
@@ -82,25 +82,25 @@ def refined(fewer: Data, data: Data, estimates: Sequence[Estimate]) -> list[Esti
 
 
 def searched_afresh(data: Data, remembered: Known, origins: Origins) -> list[Estimate]:
-    inputs, (sites, count), (most_sites, last_count) = data.X.shape[1], *ROUNDS
+    inputs = data.X.shape[1]
     head = leading(data, max(FEWEST_SEARCH_SITES, min(10 * inputs, SEARCH_SITES), 6 * inputs))
     # Fits that will go on to more rows need not be finished.
     found = first_round(head, origins, 1.0 if head is data else 0.55)
     # The leading rows may keep one sign where the rest do not.
     found = [each for each in found if each.spec.output_warp != "log" or keeps_one_sign(data.y)]
-    if site_count(head) < min(sites, site_count(data)):
-        found, fewer, head = survivors(with_noise_explained(head, found), count), head, leading(data, sites)
-        found = refined(fewer, head, found)
+    if site_count(head) < min(SECOND_SITES, site_count(data)):
+        fewer, head = head, leading(data, SECOND_SITES)
+        found = refined(fewer, head, survivors(with_noise_explained(fewer, found), SECOND_MEMBERS))
         if inputs > MANY_INPUTS:
             found += specialists.on_groups(head, "none")
         elif head is not data:
             found += one_ridge_more(head, ranked(found)[0])
     found += [estimate(spec, head, known, 0.5, rival=ranked(found)[0].log_evidence) for spec, known in remembered[:3]]
     found = with_noise_explained(head, best_of_each(found))
-    if site_count(head) < min(most_sites, site_count(data)):
-        fewer, head = head, leading(data, most_sites)
-        found = with_noise_explained(head, refined(fewer, head, survivors(found, last_count)))
-    return found if site_count(head) <= sites else survivors(found, last_count)
+    if site_count(head) < min(LAST_SITES, site_count(data)):
+        fewer, head = head, leading(data, LAST_SITES)
+        found = with_noise_explained(head, refined(fewer, head, survivors(found, LAST_MEMBERS)))
+    return found if site_count(head) <= SECOND_SITES else survivors(found, LAST_MEMBERS)
 
 
 def with_noise_explained(data: Data, found: list[Estimate]) -> list[Estimate]:
