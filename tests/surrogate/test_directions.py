@@ -70,9 +70,27 @@ def test_the_power_warp_is_that_of_box_and_cox_and_goes_straight_on(origin, powe
     np.testing.assert_allclose(by_point, (warp(theta, X + 1e-7)[0] - U) / 1e-7, rtol=1e-4, atol=1e-6)
 
 
-def test_only_positive_inputs_on_an_even_scale_have_an_origin():
+def test_negative_inputs_are_as_good_as_positive_ones():
+    X, test, pool = points(30), points(200, 1), sd.GP(output_warp="log", input_warp="power", ridges=1)
+    mirrored = error(sd.fit(-X, drag(X), pool=pool), lambda X: drag(-X), -test)
+    assert mirrored == pytest.approx(error(sd.fit(X, drag(X), pool=pool), drag, test), rel=0.3)
+
+
+def test_only_inputs_of_one_sign_on_an_even_scale_have_an_origin():
+    assert origins_of(Space({"a": (-6, -2), "b": (-3, 0)})) == (-1.5, -1.0)
     inputs = {"a": (2, 6), "b": (-1, 1), "c": sd.Real(1, 100, log=True), "d": sd.Choice("x", "y"), "e": (0, 3)}
     assert origins_of(Space(inputs)) == (0.5, None, None, None, 0.0)
+
+
+def test_powers_keep_their_origins_when_runs_lie_beyond_narrowed_bounds():
+    X, test = points(30), points(200, 1)
+    pool, narrow = (
+        sd.GP(output_warp="log", input_warp="power", ridges=1),
+        {"a": (2, 3), "b": (5, 6), "c": (3, 4), "d": (1, 1.2)},
+    )
+    assert error(sd.fit(X, drag(X), pool=pool, inputs=narrow), drag, test) < 2 * error(
+        sd.fit(X, drag(X), pool=pool), drag, test
+    )
 
 
 def test_origins_given_by_hand_are_used():
@@ -92,7 +110,7 @@ def test_origins_given_by_hand_are_used():
 @pytest.mark.parametrize(
     ("warp", "origins", "cause"),
     [
-        *(("power", origins, "0 or more") for origins in (3, "ab", (1, -1), (1, np.nan))),
+        *(("power", origins, "0 or more") for origins in (3, "ab", (1, -0.5), (1, np.nan))),
         ("power", (1, 2, 3), "for 2 inputs"),
         ("log", (1, 2), "need input_warp='power'"),
     ],

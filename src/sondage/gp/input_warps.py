@@ -57,18 +57,19 @@ def exprel_slope(t: Array, exponential: Array, ratio: Array) -> Array:
 class Power:
     """Each input's own value to a learnt power λ, from the logarithm at 0 to no warp at 1 and beyond (Box and Cox).
 
-    `origins` say how far below each input's range its zero lies, in ranges. With v the logarithm scaled to [−½, ½]
-    and T that scale, the power is a stretch of v at the rate λT; θ = (λ − 1)T. An input with no origin is just
-    stretched. Beyond the range the warp goes straight on.
+    `origins` say how far below each input's range its zero lies, in ranges: −1 or less for a negative input. With v
+    the logarithm scaled to [−½, ½] and T that scale, the power is a stretch of v at the rate λT; θ = (λ − 1)T. An
+    input with no origin is just stretched. Beyond the range the warp goes straight on.
     """
 
     def __init__(self, categorical: Mask, origins: Sequence[float | None]) -> None:
         self.numeric = ~categorical
-        given = np.array([FAR if origin is None else min(origin, FAR) for origin in origins])
-        self.origins = np.where(given < NEAREST, STAND_IN, given)
+        given = np.array([FAR if origin is None else origin for origin in origins]).clip(-FAR, FAR)
+        distances = np.maximum(given, -1 - given)
+        self.origins = np.where(distances < NEAREST, np.where(given < -0.5, -1 - STAND_IN, STAND_IN), given)
         self.spans = np.log1p(1 / self.origins)
         # Physics favours powers near 0, so λ is expected at 0.4 ± 0.7.
-        is_true, spans = ((given >= NEAREST) & (given < FAR))[self.numeric], self.spans[self.numeric]
+        is_true, spans = ((distances >= NEAREST) & (abs(given) < FAR))[self.numeric], self.spans[self.numeric]
         centres, spreads = np.where(is_true, -0.6 * spans, 0.0), np.where(is_true, np.hypot(0.7 * spans, 0.3), 1.0)
         self.prior = replace(Prior.of(len(spans), 0, 1, -12, 8), centre=centres, spread=spreads)
 
@@ -110,6 +111,11 @@ class Frame:
 
     def __call__(self, X: Array) -> Array:
         return (X - self.low) / self.span
+
+    def origins(self, origins: Sequence[float | None]) -> tuple[float | None, ...]:
+        """Each input's zero moves with its runs."""
+        each = zip(origins, self.low.tolist(), self.span.tolist(), strict=True)
+        return tuple(None if origin is None else (origin + low) / span for origin, low, span in each)
 
 
 INPUT_WARPS: dict[str, Callable[[Mask], InputWarp]] = {

@@ -46,7 +46,7 @@ class Form:
 
     def __init__(self, spec: GP, data: Data) -> None:
         self.spec, self.frame = spec, Frame.around(data.X[: 0 if spec.has_given_period else None], data.categorical)
-        self.kernel, self.input_warp = spec.kernel_and_warp(data.categorical)
+        self.kernel, self.input_warp = spec.kernel_and_warp(data.categorical, self.frame)
         self.output_warp = OUTPUT_WARPS[spec.output_warp](data.y, spec.trend != "none")
         if spec.output_bounds:
             self.output_warp = Fixed(within(spec.output_bounds, data.y))

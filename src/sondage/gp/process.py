@@ -50,7 +50,7 @@ class Process:
         self.noise_field = noise_field
         self.spec, self.categorical, self.hyperparameters = spec, categorical, hyperparameters
         self.link, self.trend, self.variance, self.frame = link, trend, variance, frame
-        self.kernel, self.input_warp = spec.kernel_and_warp(categorical)
+        self.kernel, self.input_warp = spec.kernel_and_warp(categorical, frame)
         self.kernel_theta, self.warp_theta, _, self.noise_theta = (np.array(v, float) for v in hyperparameters.values())
 
     def warp(self, X: Array) -> Array:

@@ -12,7 +12,7 @@ from sondage.errors import InputError
 from sondage.gp.approximations import APPROXIMATIONS
 from sondage.gp.formulas import Formula, Term, built, parsed, terms
 from sondage.gp.hidden_layers import Chain, GaussianLayer
-from sondage.gp.input_warps import INPUT_WARPS, InputWarp, Power
+from sondage.gp.input_warps import INPUT_WARPS, Frame, InputWarp, Power
 from sondage.gp.kernels import Kernel
 from sondage.gp.output_warps import OUTPUT_WARPS
 from sondage.gp.regimes import Front, Regimes
@@ -59,9 +59,10 @@ def whole(given: Any, least: int, most: float, name: str, remedy: str) -> int:
 
 def checked_origins(given: Any) -> Origins:
     origins = list(given) if isinstance(given, Iterable) else [nan]
-    if not all(each is None or (isinstance(each, Real) and 0 <= float(each) < inf) for each in origins):
+    if not all(each is None or (isinstance(each, Real) and 0.5 <= abs(float(each) + 0.5) < inf) for each in origins):
         raise InputError(
-            f"origins is {given!r}. Give a list with a number of 0 or more, or None, for each input; or leave it out."
+            f"origins is {given!r}. Give None or a number for each input: 0 or more, or −1 or less if its zero lies "
+            "above its range. Or leave it out."
         )
     return tuple(None if each is None else float(each) for each in origins)
 
@@ -183,9 +184,10 @@ class GP:
     def has_given_period(self) -> bool:
         return any(term.name == "periodic" and term.value for term in terms(self.formula))
 
-    def kernel_and_warp(self, categorical: Mask) -> tuple[Kernel, InputWarp]:
+    def kernel_and_warp(self, categorical: Mask, frame: Frame | None = None) -> tuple[Kernel, InputWarp]:
         structure = partial(with_ridges, count=self.ridges) if self.ridges else EVERY_STRUCTURE[self.structure]
-        origins = self.origins or [None] * len(categorical)
+        origins = self.origins or (None,) * len(categorical)
+        origins = frame.origins(origins) if frame else origins
         warp = Power(categorical, origins) if self.input_warp == "power" else INPUT_WARPS[self.input_warp](categorical)
         kernel = built(
             self.formula, categorical, lambda profile, inputs: structure(profile, inputs, self.length_bounds)

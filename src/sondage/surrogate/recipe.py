@@ -52,12 +52,14 @@ def named(specs: GP | Sequence[GP]) -> list[GP]:
 
 
 def origins_of(space: Space) -> Origins:
-    """For each input that is positive and evenly scaled, how far below its range its zero lies, in ranges."""
+    """For each input that keeps one sign and is evenly scaled, how far below its range its zero lies, in ranges."""
     origins: list[float | None] = []
     for kind in space.inputs.values():
         low, high = kind.slope(np.array([0.1, 0.9]))
-        origin = float(kind.decode(np.array([0.5]))[0] * low - 0.5) if low and np.isclose(low, high, atol=0) else -1
-        origins.append(round(max(origin, 0.0), 6) if origin > -0.01 else None)
+        origin = float(kind.decode(np.array([0.5]))[0] * low - 0.5) if low and np.isclose(low, high, atol=0) else -0.5
+        origins.append(
+            round(max(origin, 0.0) if origin > -0.5 else min(origin, -1.0), 6) if abs(origin + 0.5) > 0.49 else None
+        )
     return tuple(origins)
 
 
