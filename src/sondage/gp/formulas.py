@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from sondage.arrays import Mask
 from sondage.errors import InputError
@@ -115,6 +116,12 @@ def rewritten(formula: Formula, change: Callable[[Term], Formula]) -> Formula:
 
 
 def parsed(text: str) -> Formula:
+    return _parsed(text, *OWN_PROFILES)
+
+
+@lru_cache(256)
+def _parsed(text: str, *own_kernels: str) -> Formula:
+    """A fit asks for its formula a dozen times. What can be read depends on the kernels that the user has defined."""
     if len(text) > LONGEST_FORMULA:
         raise InputError(f"The kernel has {len(text):,} characters; the limit is {LONGEST_FORMULA:,}. Shorten it.")
 
