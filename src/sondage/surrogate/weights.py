@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from sondage.arrays import Array
 from sondage.gp.calibrated import Calibrated
+from sondage.gp.fitting import Estimate
 from sondage.gp.kinds import fitted
 from sondage.gp.member import Data, Member
 from sondage.gp.output_warps import spread
@@ -87,15 +88,17 @@ def by_bayes(specs: Sequence[GP], data: Data) -> Array:
     """Fauriat's equation 11, from equal weights on the first 2d + 4 rows.
 
     Each weight is multiplied by the density that its member gave the next result before seeing it, and the
-    member is refitted. Past 40 rows, results are taken a tenth at a time.
+    member is refitted. Past 40 rows, results are taken a tenth at a time. Ridges go on from their last fit.
     """
     log_weights = np.zeros(len(specs))
     for j, spec in enumerate(specs):
-        seen = 2 * data.X.shape[1] + 4
+        seen, known = 2 * data.X.shape[1] + 4, None
         while seen < len(data) and np.isfinite(log_weights[j]):
             step = 1 if seen < BAYES_REFITS_EVERY_ROW_UP_TO else seen // 10
             before, more = data.take(slice(seen)), data.take(slice(seen, seen + step))
-            member = fitted(spec, before).posterior(before)
+            found = fitted(spec, before, known)
+            member = found.posterior(before)
+            known = found.known if spec.ridges and isinstance(found, Estimate) else None
             explains = np.isfinite(member.link.latent(more.y)).all()
             log_weights[j] += joint_log_density(member, more) if explains else -np.inf
             seen += step
