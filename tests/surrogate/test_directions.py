@@ -12,6 +12,7 @@ from sondage.gp.member import Data
 from sondage.space import Space
 from sondage.surrogate.memory import is_recent
 from sondage.surrogate.recipe import origins_of
+from sondage.surrogate.selection import searched_first
 from tests.gp.textbook import differences
 
 
@@ -157,3 +158,9 @@ def test_outputs_take_turns_at_their_full_searches():
     first, second, third = (searches(k / 3) for k in range(3))
     assert len({*first, *second, *third}) == len(first + second + third)
     np.testing.assert_allclose(np.divide(first[1:], first[:-1]), 1.12, atol=0.01)
+
+
+def test_a_response_in_doubt_is_searched_on_more_runs():
+    X = np.random.default_rng(0).random((400, 3))
+    plain, rough = (Data(X, y, None, np.zeros(3, bool)) for y in (X.sum(axis=1) ** 2, abs(np.sin(9 * X)).sum(axis=1)))
+    assert [len(searched_first(each)) for each in (plain, rough, rough.take(slice(240)))] == [100, 150, 120]

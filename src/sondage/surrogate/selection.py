@@ -20,6 +20,7 @@ SMOOTH, PLAIN = GP("squared_exponential"), GP("matern52")
 FITS = 16
 MANY_INPUTS, DECISIVE = 12, 30.0
 FEWEST_SEARCH_SITES, SEARCH_SITES = 100, 150
+IN_DOUBT = 0.03  # a held-out error, over the sd of the results
 NOISE_IN_DOUBT_ROWS = 40
 # Leads in log evidence per site. Groups are not tried where ridges lead by the second.
 FAR_BEHIND, PAST_GROUPS = 0.3, 1.0
@@ -81,9 +82,20 @@ def refined(fewer: Data, data: Data, estimates: Sequence[Estimate]) -> list[Esti
     return found
 
 
-def searched_afresh(data: Data, remembered: Known, origins: Origins) -> list[Estimate]:
+def searched_first(data: Data) -> Data:
+    """The sites for the search. A response that they leave in doubt gets more, as far as half of all there are."""
     inputs = data.X.shape[1]
     head = leading(data, max(FEWEST_SEARCH_SITES, min(10 * inputs, SEARCH_SITES), 6 * inputs))
+    if (more := min(site_count(data) // 2, SEARCH_SITES)) <= site_count(head):
+        return head
+    member = estimate(SMOOTH, head).posterior(head)
+    missed = (member.held_out()[0] - member.link.latent(head.y)).std()
+    return leading(data, more) if missed > IN_DOUBT else head
+
+
+def searched_afresh(data: Data, remembered: Known, origins: Origins) -> list[Estimate]:
+    inputs = data.X.shape[1]
+    head = searched_first(data)
     # Fits that will go on to more rows need not be finished.
     found = first_round(head, origins, 1.0 if head is data else 0.55)
     # The leading rows may keep one sign where the rest do not.
