@@ -164,3 +164,16 @@ def test_a_response_in_doubt_is_searched_on_more_runs():
     X = np.random.default_rng(0).random((400, 3))
     plain, rough = (Data(X, y, None, np.zeros(3, bool)) for y in (X.sum(axis=1) ** 2, abs(np.sin(9 * X)).sum(axis=1)))
     assert [len(searched_first(each)) for each in (plain, rough, rough.take(slice(240)))] == [100, 150, 120]
+
+
+def test_validation_allows_for_ridges_having_seen_every_run():
+    ratios, test = [], points(500, 9)
+    for seed in range(5):
+        X = points(30, seed)
+        model = sd.fit(X, drag(X), pool=sd.GP("rational_quadratic", output_warp="log", input_warp="power", ridges=3))
+        check, truth = model.validate(), error(model, drag, test) * drag(test).std()
+        ratios.append(np.log([truth / check.rmse, truth / check.likely_rmse]))
+    plain, allowed = np.mean(ratios, axis=0)
+    assert abs(allowed) < 0.6 * plain
+    assert f"roughly {check.likely_rmse:.2g}" in str(check)
+    assert "roughly" not in str(sd.fit(X, drag(X), pool=sd.GP()).validate())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from math import exp
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ from sondage.display import InWords
 from sondage.surrogate.mixture import Mixture
 from sondage.surrogate.pool import Pool
 from sondage.surrogate.progress import showing_progress
+from sondage.surrogate.weights import FLATTERY
 
 if TYPE_CHECKING:
     from sondage.surrogate.help import Help
@@ -21,6 +23,7 @@ MOST_ROWS = 10_000
 USELESS_Q2 = 0.1
 # On a few runs, pure noise can reach this Q², since the model's settings have seen every run.
 LUCKY_Q2 = 0.6
+FLATTERY_WORTH_SAYING = 1.5
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Validation(InWords):
     """Leave-one-out figures, NaN below three distinct runs. Replicates are left out together.
 
     Hyperparameters and weights are not refitted for each run, so on few runs the figures are optimistic.
+    `likely_rmse` allows for that, by how freely the members could follow the runs.
     """
 
     q2: float  # the share of the results' variance that is explained: 1 is perfect, 0 no better than their mean
@@ -40,6 +44,12 @@ class Validation(InWords):
     groups: list[list[str]] = field(default_factory=list, repr=False)  # of inputs that interact, if a member found any
     may_be_luck: bool = field(default=False, repr=False)  # Q² is modest, and the error bars claim no gain on the mean
     unchecked: int = field(default=0, repr=False)  # runs of a large model that were not left out in turn
+    flattery: float = field(default=1.0, repr=False)
+
+    @property
+    def likely_rmse(self) -> float:
+        """A rough figure for new runs."""
+        return self.rmse * self.flattery
 
     @staticmethod
     def of(held_out: Mixture, y: Array, unseen: float = 0.0) -> "Validation":
@@ -67,7 +77,8 @@ class Validation(InWords):
             return f"{figures}. All results are equal, so the model knows nothing of how they vary."
         verdict = next(words for least, words in VERDICTS if self.q2 >= least)
         verdict = "may only seem to predict better than the mean of the results" if self.may_be_luck else verdict
-        return f"{figures}, Q² {self.q2:.4f}. The model {verdict}."
+        caution = f" It was tuned closely on them, so on new runs expect an RMSE of roughly {self.likely_rmse:.2g}."
+        return f"{figures}, Q² {self.q2:.4f}. The model {verdict}." + caution * (self.flattery > FLATTERY_WORTH_SAYING)
 
 
 VERDICTS = (
@@ -89,4 +100,8 @@ def validate(pool: Pool) -> Validation:
     for name, own in pool.groups.items():
         weights, links = pool.weights[own] / pool.weights[own].sum(), [whole.links[j] for j in own]
         members[name] = Validation.of(Mixture(weights, links, whole.latent_means[own], whole.latent_variances[own]), y)
-    return replace(Validation.of(whole, y), members=members, groups=groups, unchecked=len(pool.data) - len(y))
+    # Leaving a run out also widens a gap, which makes up for a factor of about e.
+    flexibility = float(pool.weights @ [member.flexibility for member in pool.members])
+    flattery = exp(max(FLATTERY * flexibility - 1, 0))
+    unchecked = len(pool.data) - len(y)
+    return replace(Validation.of(whole, y), members=members, groups=groups, unchecked=unchecked, flattery=flattery)
