@@ -62,7 +62,6 @@ def measured(feature, size, library, folder):
     task = peers.CASES[feature][library](size)
     signal.setitimer(signal.ITIMER_PROF, PEER_SECONDS)
     first = seconds(task)
-    # The clock is coarse while the timer runs.
     signal.setitimer(signal.ITIMER_PROF, 0)
     return {"seconds": first if first > 2 else quickest(task), "MB": peak() - before}
 

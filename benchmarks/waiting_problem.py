@@ -62,9 +62,10 @@ def quantile(inputs, share, output):
 
 
 def seconds(task):
-    start = time.process_time()
+    """Every library has one thread. The whole process's clock turns coarse once a timer has been set."""
+    start = time.thread_time()
     task()
-    return time.process_time() - start
+    return time.thread_time() - start
 
 
 def quickest(task):

@@ -127,6 +127,16 @@ def test_check_refuses_an_unused_input_and_a_trial_is_made_again_until_it_works(
     assert statuses(sd.Study.open("case")) == ["done"]
 
 
+@pytest.mark.parametrize("tolerance", [None, 0.5])
+def test_asking_works_out_a_slow_answer_only_for_a_stopping_rule(sondage, tmp_path, monkeypatch, tolerance):
+    monkeypatch.setattr(status, "MOST_REFITTED_RUNS", 4)
+    goal = sd.FailureProbability("y", above=2, tolerance=tolerance)
+    study = sd.Study({"a": sd.Normal(0, 1)}, goal, path=tmp_path / "lab", pool=[sd.GP()])
+    study.add([{"a": i - 4, "y": (i - 4) ** 3} for i in range(9)])
+    sondage("ask lab")
+    assert json.loads(sondage("status lab --json"))["is_current"] == bool(tolerance)
+
+
 def test_the_status_of_a_large_study_says_when_it_lags(sondage, tmp_path, monkeypatch):
     monkeypatch.setattr(status, "MOST_REFITTED_RUNS", 4)
     study = sd.Study.open(on_disk(tmp_path / "lab"))

@@ -93,8 +93,11 @@ def ask_for_runs(study: Study, count: int | None, budget: float | None, path: Pa
         note(
             f"Wrote {counted(len(runs), 'run')}. Fill in the results, then: sondage tell {folder} --table {shown(path)}"
         )
-    # The models are at hand, so this costs little, and keeps `status` current.
-    if count is not None and (found := study.status(refresh=True).findings) and found.enough:
+    with study.core.journal.reading() as ledger:
+        plan = study.core.plan(ledger)
+    # The models are at hand, so a quick answer keeps `status` current. A slow one is only worth a stopping rule.
+    is_wanted = plan.goal.stops or not plan.goal.is_slow_to_answer(plan.region.space)
+    if count is not None and is_wanted and (found := study.status(refresh=True).findings) and found.enough:
         note(f"These runs may not be worth making: {found.enough}.")
 
 

@@ -133,6 +133,9 @@ class Calibrate(Goal):
     def outputs(self) -> tuple[str, ...]:
         return tuple(self.measured)
 
+    def is_slow_to_answer(self, space: Space) -> bool:
+        return True
+
     @property
     def stops(self) -> bool:
         return self.tolerance is not None

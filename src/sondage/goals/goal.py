@@ -141,6 +141,10 @@ class Goal(Protocol):
     def outputs(self) -> tuple[str, ...]:
         """The outputs that need a surrogate."""
 
+    def is_slow_to_answer(self, space: Space) -> bool:
+        """Whether the answer takes far longer than a step, as integrals over uncertain inputs do."""
+        return bool(space.uncertain.any())
+
     @property
     def stops(self) -> bool:
         """Whether the goal was given a rule for stopping before the budget is spent."""
