@@ -39,7 +39,7 @@ class ExactView:
         if isinstance(self.source, Solved):
             return self.source
         member = self.member
-        explained, doubt, _ = member.solution.at(*self.source)
+        explained, doubt = member.solution.explain(*self.source)
         share = member.process.diagonal(self.warped) - np.vecdot(explained, explained) + np.vecdot(doubt, doubt)
         return Solved(explained, doubt, member.scale * np.maximum(share, 0.01 * SMALLEST_NUGGET))
 

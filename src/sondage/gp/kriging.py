@@ -73,10 +73,14 @@ class Kriging:
         """L⁻¹, or with `back` L⁻ᵀ, applied to each row in place."""
         return times(self.whitener, rows, back)
 
-    def at(self, cross: Array, terms: Array) -> tuple[Array, Array, Array]:
-        """From points' covariances k with the data, which are overwritten: L⁻¹k, R⁻ᵀf − QᵀL⁻¹k, and the mean."""
+    def explain(self, cross: Array, terms: Array) -> tuple[Array, Array]:
+        """From points' covariances k with the data, which are overwritten: L⁻¹k, and R⁻ᵀf − QᵀL⁻¹k."""
         explained = self.whiten(cross)
-        doubt = terms @ self.trend_whitener - explained @ self.basis
+        return explained, terms @ self.trend_whitener - explained @ self.basis
+
+    def at(self, cross: Array, terms: Array) -> tuple[Array, Array, Array]:
+        """Those two, and the mean."""
+        explained, doubt = self.explain(cross, terms)
         return explained, doubt, terms @ self.coefficients + explained @ self.residual
 
     def held_out(self, sites: Indices) -> tuple[Array, Array]:
