@@ -70,7 +70,7 @@ def botorch_model(X, y):
     from botorch.models import SingleTaskGP
     from gpytorch.mlls import ExactMarginalLogLikelihood
 
-    model = SingleTaskGP(torch.tensor(X), torch.tensor(y[:, None]))
+    model = SingleTaskGP(torch.tensor(X), torch.tensor(y.reshape(len(y), -1)))
     fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
     return model
 

@@ -108,13 +108,13 @@ def cold_step(function, goal, X, y):
     return study.ask()
 
 
-def steps(title, goal, peer, peer_step):
-    function = SUITE["Hartmann-6"]
+def learning_steps():
+    function, goal = SUITE["Hartmann-6"], sd.Learn("y")
     designs = [design(function, 50, seed) for seed in range(SEEDS)]
-    peer_seconds = np.median([timed(lambda runs=runs: peer_step(*runs))[1] for runs in designs])
+    peer_seconds = np.median([timed(lambda runs=runs: peers.emukit_step(*runs))[1] for runs in designs])
     cold = np.median([timed(lambda runs=runs: cold_step(function, goal, *runs))[1] for runs in designs])
-    yield row(f"{title}, in a running study", peer, own_step(function, goal, 50), peer_seconds)
-    yield row(f"{title}, with no earlier fit", peer, cold, peer_seconds)
+    yield row("learning step, in a running study", "Emukit", own_step(function, goal, 50), peer_seconds)
+    yield row("learning step, with no earlier fit", "Emukit", cold, peer_seconds)
 
 
 def optuna_step(function, runs, steps=20):
@@ -132,7 +132,7 @@ def optuna_step(function, runs, steps=20):
 
 
 def rows():
-    yield from steps("learning step", sd.Learn("y"), "Emukit", peers.emukit_step)
+    yield from learning_steps()
     peer_seconds = optuna_step(SUITE["Hartmann-6"], 50)
     for label in ["one radial GP", "the pool"]:
         seconds = own_step(SUITE["Hartmann-6"], sd.Minimize("y"), 50, pool=OWN[label])

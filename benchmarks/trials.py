@@ -22,20 +22,27 @@ def attempt(case, key):
         return row | {"failure": type(error).__name__}
 
 
+def kept_rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()] if path and path.exists() else []
+
+
+def keep(row, path):
+    if path:
+        with path.open("a") as file:
+            print(json.dumps(row), file=file)
+
+
 def measure(part, case, problems, methods, options, seeds=10):
     """A row for each `case(problem, method, seed)`."""
     kept = options.cache and options.cache / f"{part}.jsonl"
-    rows = [json.loads(line) for line in kept.read_text().splitlines()] if kept and kept.exists() else []
-    rows = {(row["problem"], row["method"], row["seed"]): row for row in rows}
+    rows = {(row["problem"], row["method"], row["seed"]): row for row in kept_rows(kept)}
     methods = [method for method in methods if options.only in method]
     keys = [(name, method, seed) for seed in range(options.seeds or seeds) for name in problems for method in methods]
     missing = [key for key in keys if key not in rows]
     with ProcessPoolExecutor(options.jobs) as workers:
         for key, row in zip(missing, workers.map(partial(attempt, case), missing), strict=True):
             rows[key] = row
-            if kept:
-                with kept.open("a") as file:
-                    print(json.dumps(row), file=file)
+            keep(row, kept)
     frame = pd.DataFrame([rows[key] for key in keys])
     if "failure" in frame:
         print("\nFailed, and left out:", frame.dropna(subset="failure").groupby(["problem", "method"]).size().to_dict())

@@ -3,7 +3,6 @@
 `--only` is a regular expression on lines such as "step: minimise, 200x8, sondage". It picks from the full grid.
 """
 
-import json
 import multiprocessing
 import re
 import resource
@@ -18,7 +17,7 @@ import pandas as pd
 import sondage as sd
 from benchmarks import waiting_own as own
 from benchmarks import waiting_peers as peers
-from benchmarks.trials import show
+from benchmarks.trials import keep, kept_rows, show
 from benchmarks.waiting_problem import Size, quickest, seconds
 
 POOL, ONE = "sondage", "sondage with one GP"
@@ -90,8 +89,7 @@ def warm_up(folder):
 
 def rows(options, folder):
     kept = options.cache and options.cache / "waiting.jsonl"
-    known = [json.loads(line) for line in kept.read_text().splitlines()] if kept and kept.exists() else []
-    known = {(row["feature"], row["size"], row["library"]): row for row in known}
+    known = {(row["feature"], row["size"], row["library"]): row for row in kept_rows(kept)}
     warm_up(folder)
     for feature, size, library in keys(options.only):
         if not (row := known.get((feature, str(size), library))):
@@ -99,9 +97,7 @@ def rows(options, folder):
                 import_module(module)
             row = {"feature": feature, "size": str(size), "library": library}
             row |= in_own_process(feature, size, library, folder)
-            if kept:
-                with kept.open("a") as file:
-                    print(json.dumps(row), file=file)
+            keep(row, kept)
         yield row
 
 

@@ -61,28 +61,17 @@ def libkriging_save(size):
     return task
 
 
-def botorch_model(X, Y):
-    import torch
-    from botorch.fit import fit_gpytorch_mll
-    from botorch.models import SingleTaskGP
-    from gpytorch.mlls import ExactMarginalLogLikelihood
-
-    model = SingleTaskGP(torch.tensor(X), torch.tensor(Y))
-    fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
-    return model
-
-
 def botorch_sample(size):
     import torch
 
-    model, points = botorch_model(*runs(size)[:2]), torch.tensor(size.design(problem.DRAWN_POINTS, 1))
+    model, points = peers.botorch_model(*runs(size)[:2]), torch.tensor(size.design(problem.DRAWN_POINTS, 1))
     return torch.no_grad()(lambda: model.posterior(points).sample(torch.Size([problem.DRAWS])))
 
 
 def botorch_validate(size):
     from botorch.cross_validation import efficient_loo_cv
 
-    return partial(efficient_loo_cv, botorch_model(*runs(size)[:2]))
+    return partial(efficient_loo_cv, peers.botorch_model(*runs(size)[:2]))
 
 
 def gpy_pickle(size):
@@ -192,7 +181,9 @@ def botorch_batch(size):
     from botorch.acquisition import qLogExpectedImprovement
 
     X, Y, _ = runs(size)
-    return lambda: botorch_best(qLogExpectedImprovement(botorch_model(X, -Y), -Y.min()), size.inputs, problem.BATCH)
+    return lambda: botorch_best(
+        qLogExpectedImprovement(peers.botorch_model(X, -Y), -Y.min()), size.inputs, problem.BATCH
+    )
 
 
 def botorch_risk(size):
@@ -206,7 +197,7 @@ def botorch_risk(size):
     outcomes = np.random.default_rng(0).normal(problem.CENTRE, problem.SD, (OUTCOMES, size.inputs - chosen))
 
     def task():
-        model = botorch_model(X, -Y)
+        model = peers.botorch_model(X, -Y)
         model.input_transform = AppendFeatures(torch.tensor(outcomes)).eval()
         best = torch.tensor(X[Y[:, 0].argsort()[:5], :chosen])
         botorch_best(qLogNoisyExpectedImprovement(model, best, objective=CVaR(0.9, OUTCOMES)), chosen)
@@ -223,7 +214,7 @@ def botorch_calibrate(outputs, size):
     measured = torch.tensor([level(y, k) for k, y in enumerate(size.measured(outputs).values())])
     fit = GenericMCObjective(lambda Y, X=None: -((Y - measured) ** 2).sum(-1))
     best = fit(torch.tensor(Y)).max()
-    return lambda: botorch_best(qLogExpectedImprovement(botorch_model(X, Y), best, objective=fit), size.inputs)
+    return lambda: botorch_best(qLogExpectedImprovement(peers.botorch_model(X, Y), best, objective=fit), size.inputs)
 
 
 def on_runs(step, size):
